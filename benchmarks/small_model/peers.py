@@ -12,7 +12,7 @@ from paicli_kernel.core.workspace import Workspace
 from paicli_kernel.evals import Attempt, EvalError, Task
 from paicli_kernel.safety.sandbox import require_sandbox
 from paicli_kernel.safety.sandbox.terms import terms_for
-from paicli_kernel.tools import runner
+from paicli_kernel.tools.processes import runner
 
 from .relay import Relay
 

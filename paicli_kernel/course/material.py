@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..tools.files import write_atomically
+from ..tools.files.disk import write_atomically
 
 PARTS = ("notebooks", "exercises", "solutions", "docs", "README.md", ".env.example")
 MANIFEST = ".paicli-course.json"  # the hash of each file as it was laid out

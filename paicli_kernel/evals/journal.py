@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from ..tools.files import write_atomically
+from ..tools.files.disk import write_atomically
 from .task import EvalError
 from .trial import Trial
 

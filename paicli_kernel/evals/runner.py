@@ -11,7 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..core.model import ModelError
-from ..models.stream import EMPTY_REPLY
+from ..models.client.stream import EMPTY_REPLY
 from ..safety.secrets import redact
 from .grounding import ungrounded_numbers
 from .journal import append_trial, resuming

@@ -13,7 +13,7 @@ from ..core.results import ToolError
 from ..core.workspace import Workspace
 from ..safety.sandbox import sandboxed
 from ..safety.secrets import child_environment
-from ..tools.process import run_process
+from ..tools.processes.run import run_process
 
 MAX_FILE_BYTES = 10_000_000
 SCRIPT_SECONDS = 30

@@ -14,12 +14,12 @@ from ..core.tool import Tool, tool
 from ..core.turn import current_turn, log
 from ..core.typed import parse_as
 from ..core.workspace import Workspace
-from ..memory.embedding import Embedder, embedder_for
-from ..memory.index import Index
+from ..memory.search.embedding import Embedder, embedder_for
+from ..memory.search.index import Index
 from ..safety.secrets import redact
 from ..settings import connect, load_settings
-from ..tools.documents import MAX_DOCUMENT_BYTES
-from ..tools.walk import is_visible, walk
+from ..tools.files.documents import MAX_DOCUMENT_BYTES
+from ..tools.tree.walk import is_visible, walk
 from .chunks import SUFFIXES, Chunk, chunks_of
 
 MAX_FILES = 20_000

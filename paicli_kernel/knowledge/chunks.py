@@ -7,9 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from ..context.tokens import estimate_tokens
-from ..tools.documents import pdf_pages
-from ..tools.notebooks import cell_texts, parse
-from ..tools.text import read_text
+from ..tools.files.documents import pdf_pages
+from ..tools.files.notebooks import cell_texts, parse
+from ..tools.files.text import read_text
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 SUFFIXES = (*MARKDOWN, ".txt", ".text", ".rst", ".pdf", ".ipynb")

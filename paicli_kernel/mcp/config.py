@@ -13,7 +13,7 @@ from typing import Any
 from ..safety.approval import Approver
 from ..settings.envfile import find_env_file, read_env_file
 from ..settings.load import Settings, locate
-from ..tools.text import read_text
+from ..tools.files.text import read_text
 from .client import Server
 from .trust import ConfigFile
 

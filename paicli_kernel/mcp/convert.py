@@ -15,7 +15,7 @@ from ..context.truncation import clip
 from ..core.results import ToolError, ToolResult
 from ..core.tool import Tool
 from ..core.turn import current_turn
-from ..tools.images import image_url
+from ..tools.files.images import image_url
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult

@@ -23,8 +23,8 @@ from mcp.shared.message import SessionMessage
 
 from ..models.providers import is_loopback
 from ..safety.secrets import child_environment
-from ..tools.output import plain_text
-from ..tools.process import with_our_python
+from ..tools.processes.output import plain_text
+from ..tools.processes.run import with_our_python
 
 MAX_REPLY_BYTES = 20_000_000
 GRACE_SECONDS = 1  # from the end of a server's input until it is killed

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.messages import ToolCall
 from ..safety.approval import Approver, Question, put
-from ..tools.files import write_atomically
+from ..tools.files.disk import write_atomically
 
 VERSION = 1
 

@@ -1,10 +1,16 @@
 """What outlasts a conversation: learned facts, the user's instructions, and `AGENTS.md`."""
 
-from .embedding import Embedder, EmbeddingError, EndpointEmbedder, LocalEmbedder, embedder_for
 from .facts import Fact, FactStore
-from .index import StoreError
 from .instructions import Instructions
 from .recall import Memory, remember
+from .search.embedding import (
+    Embedder,
+    EmbeddingError,
+    EndpointEmbedder,
+    LocalEmbedder,
+    embedder_for,
+)
+from .search.index import StoreError
 
 __all__ = [
     "Embedder",

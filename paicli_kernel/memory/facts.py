@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 
 from ..core.messages import clean_text
 from ..safety.secrets import MARK, redact
-from .embedding import Embedder
-from .index import Index
-from .terms import fingerprint
+from .search.embedding import Embedder
+from .search.index import Index
+from .search.terms import fingerprint
 
 if TYPE_CHECKING:
     from sqlite3 import Connection, Row

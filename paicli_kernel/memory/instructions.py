@@ -11,7 +11,7 @@ from ..core.results import ToolResult
 from ..core.turn import Turn
 from ..core.workspace import Workspace
 from ..safety.secrets import redact
-from ..tools.text import read_text
+from ..tools.files.text import read_text
 
 USER_FILE = "instructions.md"  # in PAICLI_HOME
 NAMES = ("AGENTS.override.md", "AGENTS.md")  # a folder's first one counts

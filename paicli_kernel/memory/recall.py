@@ -11,11 +11,11 @@ from ..core.results import ToolError
 from ..core.tool import tool
 from ..core.turn import Turn
 from ..core.workspace import Workspace
-from .embedding import Embedder
 from .facts import USER, Fact, FactStore
-from .index import StoreError
 from .instructions import Instructions
-from .terms import terms
+from .search.embedding import Embedder
+from .search.index import StoreError
+from .search.terms import terms
 from .trust import only_the_user_spoke, users_own_words
 
 RECALLED = "Recalled from earlier conversations. It may be outdated; higher numbers are newer."

@@ -7,12 +7,12 @@ from .providers import PROVIDERS, Provider
 
 if TYPE_CHECKING:
     from .chat import ChatModel
-    from .faults import FAULTS, random_faults
-    from .recording import Recorder
-    from .replay import RecordedModel, RecordingMismatch
-    from .resuming import ResumingModel
-    from .scripted import Scene, ScriptedModel, call
-    from .server import serve
+    from .recorded.recording import Recorder
+    from .recorded.replay import RecordedModel, RecordingMismatch
+    from .recorded.resuming import ResumingModel
+    from .scripted.faults import FAULTS, random_faults
+    from .scripted.model import Scene, ScriptedModel, call
+    from .scripted.server import serve
     from .wire import wire_messages
 
 __all__ = [
@@ -35,12 +35,12 @@ __all__ = [
 # Names load at first use: most programs need one kind of model, and no HTTP server.
 _MODULES = {
     ".chat": ["ChatModel"],
-    ".faults": ["FAULTS", "random_faults"],
-    ".recording": ["Recorder"],
-    ".replay": ["RecordedModel", "RecordingMismatch"],
-    ".resuming": ["ResumingModel"],
-    ".scripted": ["Scene", "ScriptedModel", "call"],
-    ".server": ["serve"],
+    ".scripted.faults": ["FAULTS", "random_faults"],
+    ".recorded.recording": ["Recorder"],
+    ".recorded.replay": ["RecordedModel", "RecordingMismatch"],
+    ".recorded.resuming": ["ResumingModel"],
+    ".scripted.model": ["Scene", "ScriptedModel", "call"],
+    ".scripted.server": ["serve"],
     ".wire": ["wire_messages"],
 }
 __getattr__ = lazy_exports(__name__, _MODULES)

@@ -12,13 +12,13 @@ from ..core.events import Emit, Notice, Retrying
 from ..core.messages import Message
 from ..core.model import ModelError, Reply, Request
 from ..core.turn import current_turn
-from .dialect import Dialect
-from .errors import Endpoint, Refusal, Transient
-from .probes import Facts, probe
+from .client.dialect import Dialect
+from .client.errors import Endpoint, Refusal, Transient
+from .client.probes import Facts, probe
+from .client.stream import ReplyAssembler
+from .client.text import is_written_call
+from .client.transport import Stalled, Transport
 from .providers import PROVIDERS, is_loopback
-from .stream import ReplyAssembler
-from .text import is_written_call
-from .transport import Stalled, Transport
 from .wire import Json
 
 if TYPE_CHECKING:

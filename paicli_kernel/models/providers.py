@@ -18,7 +18,7 @@ class Provider:
     # A floor for its current chat models. Too small a window costs an early compaction, no more.
     window: int = DEFAULT_WINDOW
     sees: str = ""  # a pattern for the names of its models that take images
-    probe: str = ""  # how to ask it for the real window: see `probes.py`
+    probe: str = ""  # how to ask it for the real window: see `client/probes.py`
     no_balance: tuple[str, ...] = ("insufficient_quota",)  # error codes that waiting cannot cure
     start: str = ""  # how to start a local server
 

@@ -15,8 +15,8 @@ from ..core.results import ToolError
 from ..core.turn import Turn
 from ..core.typed import parse_as
 from ..safety.secrets import redact
-from ..tools.process import run_process
-from ..tools.shell import find_shell
+from ..tools.processes.run import run_process
+from ..tools.processes.shell import find_shell
 
 REVIEWING = (
     "You review another agent's work. Judge by its tool results, not by what it claims. "

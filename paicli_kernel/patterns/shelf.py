@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from ..tools.files import write_atomically
+from ..tools.files.disk import write_atomically
 from .written import Written
 
 VERSION = 1

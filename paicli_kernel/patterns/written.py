@@ -14,7 +14,7 @@ from ..core.results import ToolError
 from ..core.tool import Tool, tool
 from ..core.turn import Turn
 from ..core.workspace import Workspace
-from ..tools.process import run_process
+from ..tools.processes.run import run_process
 
 TIMEOUT = 60
 MAX_CODE_CHARS = 20_000

@@ -7,8 +7,8 @@ from ..core.results import ToolError
 from ..core.tool import tool
 from ..core.turn import current_turn
 from ..core.workspace import Workspace
-from .process import Finished, run_process
-from .shell import find_shell
+from .processes.run import Finished, run_process
+from .processes.shell import find_shell
 
 MAX_SECONDS = 3600
 PYTHON_SECONDS = 600
@@ -33,7 +33,7 @@ def python(workspace: Workspace, code: str) -> str:
     """Run Python, for any sum or data work. Returns prints and the last expression.
     Variables do not last between calls."""
     # The code goes through stdin: a sandbox has its own /tmp, and arguments have a size limit.
-    runner = Path(__file__).with_name("runner.py").read_text(encoding="utf-8")
+    runner = (Path(__file__).parent / "processes" / "runner.py").read_text(encoding="utf-8")
     argv = [sys.executable, "-P", "-c", runner]
     finished = _run(workspace, argv, PYTHON_SECONDS, code.encode(errors="replace"))
     output = finished.output.rstrip()

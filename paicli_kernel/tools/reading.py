@@ -8,10 +8,10 @@ from ..context import truncation
 from ..core.results import ToolError, ToolResult
 from ..core.tool import tool
 from ..core.workspace import Workspace
-from .documents import read_document
-from .files import file_errors, fingerprint, locate
+from .files.disk import file_errors, fingerprint, locate
+from .files.documents import read_document
+from .files.text import Encoding, detect, text_chunks
 from .search import list_folder
-from .text import Encoding, detect, text_chunks
 
 MAX_SECONDS = 30
 MAX_COUNTED = 100  # chunks, or pages of a PDF, read only to say how many lines there are

@@ -8,11 +8,11 @@ from ..context import truncation
 from ..core.results import ToolError, ToolResult
 from ..core.tool import tool
 from ..core.workspace import Workspace
-from .documents import read_document
-from .files import file_errors, locate
-from .globs import Glob, expand_braces
-from .scan import Deadline, candidates, compile_pattern, matching_lines, text_of
-from .walk import entries, is_visible, rules_above, walk
+from .files.disk import file_errors, locate
+from .files.documents import read_document
+from .tree.globs import Glob, expand_braces
+from .tree.scan import Deadline, candidates, compile_pattern, matching_lines, text_of
+from .tree.walk import entries, is_visible, rules_above, walk
 
 MAX_SECONDS = 20.0
 MAX_RESULTS = 200

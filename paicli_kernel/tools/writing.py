@@ -12,10 +12,10 @@ from ..core.messages import clean_text
 from ..core.results import ToolError
 from ..core.tool import Preview, tool
 from ..core.workspace import Workspace
-from . import notebooks
-from .files import MAX_EDIT_BYTES, WRITING, file_errors, load_for_change, locate, save
-from .matching import line_at, replacement
-from .text import Encoding, detect, newline_of, text_chunks, with_newlines
+from .files import notebooks
+from .files.disk import MAX_EDIT_BYTES, WRITING, file_errors, load_for_change, locate, save
+from .files.matching import line_at, replacement
+from .files.text import Encoding, detect, newline_of, text_chunks, with_newlines
 
 MAX_DIFF_LINES = 5_000  # beyond this many changed lines, finding the shortest diff is too slow
 

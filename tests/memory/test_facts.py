@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paicli_kernel.memory import EmbeddingError, FactStore, StoreError
-from paicli_kernel.memory.terms import fingerprint
+from paicli_kernel.memory.search.terms import fingerprint
 
 
 @pytest.fixture
@@ -200,7 +200,7 @@ def test_without_its_embedding_model_search_goes_by_keywords(store, gives):
 
 
 def test_a_fact_is_found_among_more_lookalikes_than_one_search_ranks(store, monkeypatch):
-    monkeypatch.setattr("paicli_kernel.memory.keywords.MAX_RANKED", 5)
+    monkeypatch.setattr("paicli_kernel.memory.search.keywords.MAX_RANKED", 5)
     store.add("The sales report for Lyon is late")
     for number in range(20):
         store.add(f"The sales report {number} is done")

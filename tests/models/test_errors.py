@@ -11,7 +11,7 @@ import pytest
 from paicli_kernel import Agent, ContextOverflowError, Message, ModelError, Request
 from paicli_kernel.core.events import Notice, Retrying
 from paicli_kernel.models import ChatModel
-from paicli_kernel.models.faults import Response, json_response
+from paicli_kernel.models.scripted.faults import Response, json_response
 
 from .wires import ASK, look, refuses, sends
 

@@ -25,7 +25,7 @@ from paicli_kernel.models import (
     ScriptedModel,
     call,
 )
-from paicli_kernel.models.recording import Recording
+from paicli_kernel.models.recorded.recording import Recording
 
 KEY = "sk-abcdefghijklmnop1234567890"
 

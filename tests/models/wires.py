@@ -1,7 +1,7 @@
 """Responses as particular providers send them, for the strict server to play."""
 
 from paicli_kernel import Message, Request, tool
-from paicli_kernel.models.faults import Response, frame, json_response
+from paicli_kernel.models.scripted.faults import Response, frame, json_response
 
 DONE = b"data: [DONE]\n\n"
 

@@ -8,7 +8,8 @@ from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
 from paicli_kernel import ToolError
-from paicli_kernel.tools import find, grep, ls, scan, search
+from paicli_kernel.tools import find, grep, ls, search
+from paicli_kernel.tools.tree import scan
 
 
 def test_grep_find_and_ls(workspace, make, fails):

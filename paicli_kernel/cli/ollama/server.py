@@ -17,7 +17,7 @@ import psutil
 
 from ...models.providers import is_loopback
 from ...safety.secrets import child_environment
-from ...tools.files import write_atomically
+from ...tools.files.disk import write_atomically
 from .. import CommandError
 from .api import Ollama
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ...core.turn import Turn
-from ...memory.terms import terms
+from ...memory.search.terms import terms
 from .looking import named_in, next_reads
 from .progress import steps_in, texts_read
 from .transcript import REWRITE

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...core.messages import ToolCall
 from ...core.workspace import Workspace
-from ...tools.walk import is_visible, walk
+from ...tools.tree.walk import is_visible, walk
 from .progress import Step, texts_read
 from .wording import MAX_CHARS, files_in, only_asks
 

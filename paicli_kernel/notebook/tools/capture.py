@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...core.turn import Turn, current_call
-from ...tools.images import image_url
-from ...tools.output import BoundedOutput, Screen
+from ...tools.files.images import image_url
+from ...tools.processes.output import BoundedOutput, Screen
 from ..display import screen_of
 from ..events import Drew, Printed
 from ..frontend import Bundle, Slot, in_kernel

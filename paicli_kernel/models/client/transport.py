@@ -10,12 +10,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from ..core.background import in_thread
-from ..core.model import ModelError
+from ...core.background import in_thread
+from ...core.model import ModelError
+from ..providers import is_loopback
+from ..wire import Json
 from .errors import Endpoint, Refusal, Transient
-from .providers import is_loopback
 from .stream import DONE, read_events
-from .wire import Json
 
 if TYPE_CHECKING:
     from openai import OpenAI

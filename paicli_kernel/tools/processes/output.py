@@ -3,10 +3,10 @@
 import codecs
 import re
 
-from ..context import truncation
-from ..context.spill import MAX_SPILL_BYTES, spill
-from ..core.workspace import Workspace
-from .text import decode_output
+from ...context import truncation
+from ...context.spill import MAX_SPILL_BYTES, spill
+from ...core.workspace import Workspace
+from ..files.text import decode_output
 
 MAX_LINE_BYTES = 65_536
 # Colours and cursor moves; titles and links; the short codes.

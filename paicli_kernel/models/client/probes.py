@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.model import ModelError
+from ...core.model import ModelError
 from .errors import Refusal
 from .transport import Transport
 

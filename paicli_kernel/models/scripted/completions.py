@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ..core.messages import Usage
-from ..core.model import Reply, Request
-from ..core.tool import Tool
+from ...core.messages import Usage
+from ...core.model import Reply, Request
+from ...core.tool import Tool
+from ..wire import Json, decode, encode_call
 from .faults import frame
-from .wire import Json, decode, encode_call
 
 ARGUMENT_PIECE = 24  # characters a chunk, so that clients have to put arguments together
 

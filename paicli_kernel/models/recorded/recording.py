@@ -7,12 +7,12 @@ from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..core.events import Emit
-from ..core.messages import Message, ToolCall, Usage
-from ..core.model import ContextOverflowError, Model, ModelError, Reply, Request
-from ..core.turn import current_turn
+from ...core.events import Emit
+from ...core.messages import Message, ToolCall, Usage
+from ...core.model import ContextOverflowError, Model, ModelError, Reply, Request
+from ...core.turn import current_turn
+from ..wire import Json
 from .position import Position, hint_of, portable, position_of
-from .wire import Json
 
 FORMAT, VERSION = "paicli-recording", 1
 _writing = threading.Lock()

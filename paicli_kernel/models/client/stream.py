@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..core.events import Emit
-from ..core.history import with_unique_ids
-from ..core.messages import Message, Usage
-from ..core.model import ModelError, Reply, Request
+from ...core.events import Emit
+from ...core.history import with_unique_ids
+from ...core.messages import Message, Usage
+from ...core.model import ModelError, Reply, Request
+from ..wire import Json, to_bytes
 from .errors import Refusal, Transient
 from .fragments import DECODER, CallAssembler
 from .text import TextSplitter
-from .wire import Json, to_bytes
 
 MAX_EVENT_BYTES = 20_000_000
 REASONING_FIELDS = ("reasoning_content", "reasoning")

@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass
 
-from ..core.messages import Message
-from ..core.model import Request
+from ...core.messages import Message
+from ...core.model import Request
+from ..wire import Encoder, Json, to_bytes
 from .errors import Refusal
-from .wire import Encoder, Json, to_bytes
 
 
 @dataclass(frozen=True)

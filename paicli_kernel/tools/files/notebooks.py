@@ -9,10 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..context import truncation
-from ..core.results import ToolError
+from ...context import truncation
+from ...core.results import ToolError
+from ..processes.output import plain_text
 from .matching import replacement, spans_of
-from .output import plain_text
 from .text import newline_of, with_newlines
 
 Notebook = dict[str, Any]

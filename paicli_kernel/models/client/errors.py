@@ -9,10 +9,10 @@ from difflib import get_close_matches
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..core.messages import clean_text
-from ..core.model import ContextOverflowError, ModelError
-from ..safety.secrets import MARK, add_secret, redact
-from .providers import CUSTOM, PROVIDERS, Provider, provider_at, tidy_url
+from ...core.messages import clean_text
+from ...core.model import ContextOverflowError, ModelError
+from ...safety.secrets import MARK, add_secret, redact
+from ..providers import CUSTOM, PROVIDERS, Provider, provider_at, tidy_url
 
 OVERFLOW = (
     r"context.length.exceeded|maximum context length|exceeds? (the |its )?(model's )?context"

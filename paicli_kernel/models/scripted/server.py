@@ -9,13 +9,13 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from ..core.events import Event, Retrying, TextArrived
-from ..core.model import ContextOverflowError, Model, ModelError
+from ...core.events import Event, Retrying, TextArrived
+from ...core.model import ContextOverflowError, Model, ModelError
+from ..providers import is_loopback
+from ..wire import Json
 from .completions import closing_frames, completion, delta_frame, read_request
 from .faults import FAULTS, Fault, Response, error_response, frame, json_response
-from .providers import is_loopback
 from .strict import refusal
-from .wire import Json
 
 MAX_BODY = 100_000_000
 

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from ..core.events import Emit, Notice
-from ..core.messages import ToolCall
-from ..core.model import Model, ModelError, Reply, Request
-from ..core.turn import current_turn
+from ...core.events import Emit, Notice
+from ...core.messages import ToolCall
+from ...core.model import Model, ModelError, Reply, Request
+from ...core.turn import current_turn
 from .position import Position, position_of
 from .recording import Recorder, Recording
 from .replay import RecordedModel, RecordingMismatch

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from ..context.tokens import estimate_tokens
-from ..core.events import Emit, TextArrived
-from ..core.history import last_prompt_index, with_unique_ids
-from ..core.messages import Message, ToolCall, Usage
-from ..core.model import ContextOverflowError, ModelError, Reply, Request
+from ...context.tokens import estimate_tokens
+from ...core.events import Emit, TextArrived
+from ...core.history import last_prompt_index, with_unique_ids
+from ...core.messages import Message, ToolCall, Usage
+from ...core.model import ContextOverflowError, ModelError, Reply, Request
+from ..wire import Encoder
 from .strict import refusal
-from .wire import Encoder
 
 Line = str | ToolCall | Sequence[str | ToolCall] | Reply
 Rule = Callable[["Scene"], Line | None]

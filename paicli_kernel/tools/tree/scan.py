@@ -17,11 +17,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.results import ToolError
-from ..core.turn import current_turn
-from . import notebooks
-from .documents import MAX_DOCUMENT_BYTES
-from .text import detect, text_chunks
+from ...core.results import ToolError
+from ...core.turn import current_turn
+from ..files import notebooks
+from ..files.documents import MAX_DOCUMENT_BYTES
+from ..files.text import detect, text_chunks
 
 if TYPE_CHECKING:
     from regex import Pattern

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..core.results import ToolError, ToolResult
-from ..core.turn import current_turn
+from ...core.results import ToolError, ToolResult
+from ...core.turn import current_turn
 from . import notebooks
 from .images import FORMATS, image_url
 from .text import detect

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from ..core.events import Emit
-from ..core.messages import ToolCall
-from ..core.model import ContextOverflowError, ModelError, Reply, Request
-from ..core.turn import Turn, current_turn
+from ...core.events import Emit
+from ...core.messages import ToolCall
+from ...core.model import ContextOverflowError, ModelError, Reply, Request
+from ...core.turn import Turn, current_turn
+from ..scripted.model import stream_text
 from .position import DENIED, WORKSPACE, Position, hint_of, position_of
 from .recording import Entry, Recording, as_reply, map_text
-from .scripted import stream_text
 
 WANTS = {"action": "a step", "text": "an answer without tools", "aside": "a side question"}
 

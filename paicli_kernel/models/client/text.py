@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from ..core.events import Emit, Retrying, TextArrived
-from ..core.messages import clean_text
+from ...core.events import Emit, Retrying, TextArrived
+from ...core.messages import clean_text
 
 OPEN, CLOSE = "<think>", "</think>"
 CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .wire import Json
+from ..wire import Json
 
 
 def refusal(body: Json) -> str | None:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.history import last_prompt_index
-from ..core.messages import Message, clean_text
-from ..core.model import Request
-from ..core.turn import Turn
-from ..safety.secrets import redact
+from ...core.history import last_prompt_index
+from ...core.messages import Message, clean_text
+from ...core.model import Request
+from ...core.turn import Turn
+from ...safety.secrets import redact
 
 EXCERPT = 240  # characters kept of a text; a hash stands for the rest
 WORKSPACE, DENIED = "{{workspace}}", "error denied"

@@ -4,7 +4,7 @@ import difflib
 import re
 from itertools import islice
 
-from ..core.results import ToolError
+from ...core.results import ToolError
 from .text import newline_of, with_newlines
 
 Span = tuple[int, int]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.workspace import Workspace
+from ...core.workspace import Workspace
 from .globs import Glob
 
 SKIPPED = {".git", ".hg", ".svn", ".venv", ".ipynb_checkpoints", "__pycache__", "node_modules"}

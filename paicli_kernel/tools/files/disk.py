@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from threading import RLock
 
-from ..context.spill import spilled_file
-from ..core.results import ToolError
-from ..core.workspace import Workspace
+from ...context.spill import spilled_file
+from ...core.results import ToolError
+from ...core.workspace import Workspace
 
 MAX_EDIT_BYTES = 20_000_000
 # Held from reading a file to replacing it, so that of two writers neither loses its change.

@@ -10,8 +10,8 @@ import time
 from dataclasses import dataclass
 from threading import Event
 
-from ..core.background import in_thread, wait_for
-from ..core.workspace import Workspace
+from ...core.background import in_thread, wait_for
+from ...core.workspace import Workspace
 from .output import BoundedOutput, Screen
 
 # Nobody is at the keyboard, so nothing may page, prompt, or open an editor or a window.

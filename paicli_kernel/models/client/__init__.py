@@ -1,0 +1,1 @@
+"""What real servers do to the format: HTTP, streams, odd chunks, refusals. `chat.py` uses it."""

@@ -1,0 +1,1 @@
+"""Recording a real model, and replaying it. An `Agent` never imports it."""

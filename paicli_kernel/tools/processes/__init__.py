@@ -1,0 +1,1 @@
+"""The processes behind `bash` and `python`: starting them, ending them, and their output."""
