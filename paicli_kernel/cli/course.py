@@ -33,10 +33,14 @@ def run(args: argparse.Namespace) -> int:
     command += [f"--port={args.port}"] if args.port else []
     # Containers often have no other user, and Jupyter would refuse to start.
     command += ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    # So that `!paicli doctor` works in a notebook, though the environment was never activated.
+    # So that `paicli` is found in cells and terminals, though the environment was never activated.
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    os.chdir(folder)  # where terminals open
     sys.stdout.flush()
     if os.name == "posix":
+        # Jupyter may otherwise start a login shell, which sets PATH anew.
+        terminal = {"shell_command": [os.environ.get("SHELL") or "/bin/sh"]}
+        command += [f"--ServerApp.terminado_settings={terminal!r}"]
         os.execv(sys.executable, command)  # Ctrl-C is then JupyterLab's to handle
     return subprocess.call(command)
 

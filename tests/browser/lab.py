@@ -150,13 +150,13 @@ def running_lab(root, state):
         expect.set_options(timeout=PATIENCE * 1000)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            yield Lab(root, _address(server, state), token, browser)
+            yield Lab(root, address_of(server, state), token, browser)
             browser.close()
     finally:
-        _stop(server)
+        stop(server)
 
 
-def _address(server, state):
+def address_of(server, state):
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline and server.poll() is None:
         for file in (state / "runtime").glob("jpserver-*.json"):
@@ -166,7 +166,7 @@ def _address(server, state):
     raise RuntimeError(f"JupyterLab did not start:\n{(state / 'log').read_text()}")
 
 
-def _stop(server):
+def stop(server):
     with suppress(psutil.Error):
         for kernel in psutil.Process(server.pid).children(recursive=True):
             kernel.kill()
