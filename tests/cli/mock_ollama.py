@@ -70,6 +70,7 @@ class Handler(BaseHTTPRequestHandler):
 
 if __name__ == "__main__":
     address = os.environ["OLLAMA_HOST"]
+    print("\x1b[?25l\x1b[1Gconverting\x1b[K", file=sys.stderr)
     if os.environ.get("MOCK_FAILS"):
         sys.exit("Error: it went wrong")
     if sys.argv[1] == "serve":

@@ -171,7 +171,8 @@ def test_an_import_is_mended_and_can_be_tried_again(local, ollama, program, home
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
     monkeypatch.setenv("MOCK_FAILS", "1")
-    assert "download is kept" in local(f"--from-hub {SMOL}", status=1)
+    shown = local(f"--from-hub {SMOL}", status=1)
+    assert "download is kept" in shown and "it went wrong" in shown and "\x1b" not in shown
     monkeypatch.delenv("MOCK_FAILS")
     ollama.reply = {"content": "It has no tool calls of its own, and needs none."}
     ollama.blob = home / "blob"

@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ...tools.processes.output import plain_text
 from .. import CommandError
 from .api import Ollama
 from .library import GB
@@ -59,9 +61,12 @@ def create(model: str, weights: str, folder: Path, ollama: Ollama, *options: str
     """Hand the server some weights in `folder`. Ollama's own program shows the progress."""
     (folder / "Modelfile").write_text(f"FROM {weights}\n")
     command = [find_program(), "create", model, *options, "-f", "Modelfile"]
-    return not subprocess.call(
-        command, cwd=folder, env=os.environ | {"OLLAMA_HOST": ollama.address}
-    )
+    shown = None if sys.stderr.isatty() else subprocess.PIPE  # a log would fill with its spinner
+    environment = os.environ | {"OLLAMA_HOST": ollama.address}
+    done = subprocess.run(command, cwd=folder, env=environment, stderr=shown)
+    if done.returncode and done.stderr:
+        print(plain_text(done.stderr).strip()[-500:], file=sys.stderr)
+    return not done.returncode
 
 
 def _fetch(repository: str, download: Path, **options: Any) -> Any:
