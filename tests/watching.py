@@ -1,7 +1,7 @@
 """Looking at the events of a turn."""
 
 from paicli_kernel import Hook
-from paicli_kernel.core.events import Nested
+from paicli_kernel.core.events import Nested, unwrap
 
 
 class Watch(Hook):
@@ -16,12 +16,8 @@ class Watch(Hook):
 
     def nested(self, kind):
         """Workers' events of a kind, each with the names that lead to it, as "a/b"."""
-        found = []
-        for event in self.own(Nested):
-            path = []
-            while isinstance(event, Nested):
-                path.append(event.worker)
-                event = event.event
-            if isinstance(event, kind):
-                found.append(("/".join(path), event))
-        return found
+        return [
+            ("/".join(nested.worker for nested in workers), event)
+            for workers, event in map(unwrap, self.own(Nested))
+            if isinstance(event, kind)
+        ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..core.hooks import Hook
 from ..core.messages import ToolCall
-from ..core.results import ToolResult
+from ..core.results import ToolResult, read_error
 from ..core.tool import Keep
 from ..core.turn import Turn
 from ..core.workspace import MAX_RESULT_BYTES, Workspace
@@ -74,23 +74,11 @@ class Truncation(Hook):
         workspace = turn.workspace
         if size_of(result.text) <= workspace.result_limit:
             return result
-        if report := _error_report(result):
+        if not result.ok and (report := read_error(result.text)):
             return replace(result, text=_clip_error(workspace, report))
         keep = turn.tools[call.name].keep if call.name in turn.tools else "both"
         advice = spill(workspace, result.text)
         return replace(result, text=clip(result.text, workspace.result_limit, keep, advice))
-
-
-def _error_report(result: ToolResult) -> dict[str, str] | None:
-    """The fields of a result that a `ToolError` made."""
-    try:
-        report = None if result.ok else json.loads(result.text)
-    except ValueError:
-        return None
-    fields = {"status", "error_code", "message", "suggestion"}
-    if isinstance(report, dict) and report.keys() == fields:
-        return {name: str(value) for name, value in report.items()}
-    return None
 
 
 def _clip_error(workspace: Workspace, report: dict[str, str]) -> str:

@@ -40,11 +40,15 @@ def on_event_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     return asyncio.run_coroutine_threadsafe(coroutine, _event_loop())
 
 
-def wait_for(future: Future[T], timeout: float | None = None) -> T:
+def wait_for(
+    future: Future[T], timeout: float | None = None, cancelled: threading.Event | None = None
+) -> T:
     """The future's result. On a timeout or an interrupt, a coroutine behind it is cancelled."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     try:
         while not future.done():
+            if cancelled and cancelled.is_set():
+                raise KeyboardInterrupt
             left = deadline - time.monotonic()
             if left <= 0:
                 raise OutOfTime

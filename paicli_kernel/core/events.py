@@ -106,3 +106,12 @@ class TurnEnded(Event):
 
     result: RunResult | None
     error: BaseException | None = None
+
+
+def unwrap(event: Event) -> tuple[list[Nested], Event]:
+    """The workers that an event came up through, the outermost first, and the event itself."""
+    workers = []
+    while isinstance(event, Nested):
+        workers.append(event)
+        event = event.event
+    return workers, event

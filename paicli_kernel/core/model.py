@@ -49,6 +49,24 @@ class Model(Protocol):
         """Give one whole reply, or raise `ModelError`. Text goes to `emit` as it arrives."""
 
 
+class Wrapper:
+    """A base for a model that stands in front of another, and shares its name and limits."""
+
+    model: Model
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def window(self) -> int:
+        return self.model.window
+
+    @property
+    def vision(self) -> bool:
+        return self.model.vision
+
+
 class ModelError(Exception):
     """The model could not be reached, or refused. The message names the cause and the remedy."""
 

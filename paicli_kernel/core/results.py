@@ -39,6 +39,16 @@ class ToolError(Exception):
         return ToolResult(json.dumps(report, ensure_ascii=False), error_code=self.code)
 
 
+def read_error(text: str) -> dict[str, str]:
+    """The fields of a result that a `ToolError` made. Any other text has none."""
+    try:
+        report = json.loads(text) if text.startswith('{"status": "error"') else {}
+    except (ValueError, RecursionError):
+        return {}
+    is_ours = report.keys() == {"status", "error_code", "message", "suggestion"}
+    return {name: str(value) for name, value in report.items()} if is_ours else {}
+
+
 @dataclass(frozen=True)
 class RunResult:
     """How a turn ended. `usage` includes summaries and any agents that the turn started."""

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ..core.events import Event, MessageAdded, Nested, Replied, ToolFinished, TurnEnded
+from ..core.events import Event, MessageAdded, Replied, ToolFinished, TurnEnded, unwrap
 from ..core.hooks import Hook
 from ..core.messages import Message, ToolCall, Usage
 from ..core.turn import Turn
@@ -86,9 +86,8 @@ class Meter(Hook):
             self._seen.clear()  # asked again, it may well look again
         elif isinstance(event, MessageAdded):
             self.attempt.sources.append(event.message)
-        who = ""
-        while isinstance(event, Nested):
-            who, event = f"{who}{event.worker} > ", event.event
+        workers, event = unwrap(event)
+        who = "".join(f"{nested.worker} > " for nested in workers)
         match event:
             case Replied():
                 self.attempt.model_calls += 1

@@ -5,15 +5,14 @@ from __future__ import annotations
 import atexit
 import logging
 import threading
-import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .. import __version__
-from ..core.background import OutOfTime, on_event_loop
+from ..core.background import OutOfTime, on_event_loop, wait_for
 from ..core.results import ToolError, ToolResult
 from ..core.tool import Tool
 from ..core.turn import current_turn
@@ -229,13 +228,5 @@ def _describe(error: BaseException) -> str:
 
 def _wait(future: Future[T], timeout: float) -> T:
     """Also watches the turn, as Interrupt does not reach a worker's thread."""
-    deadline, turn = time.monotonic() + timeout, current_turn.get()
-    try:
-        while not wait([future], 0.1).done:
-            if turn:
-                turn.check_cancelled()
-            if time.monotonic() > deadline:
-                raise OutOfTime
-        return future.result()
-    finally:
-        future.cancel()  # which tells the server to stop
+    turn = current_turn.get()
+    return wait_for(future, timeout, turn.cancelled if turn else None)

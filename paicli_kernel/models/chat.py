@@ -1,24 +1,22 @@
 """A real model, at any endpoint that speaks the chat-completions format."""
 
 import random
-import re
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..context.tokens import prefix_tokens, total_tokens
 from ..core.events import Emit, Notice, Retrying
 from ..core.messages import Message
 from ..core.model import ModelError, Reply, Request
 from ..core.turn import current_turn
+from .client.abilities import Abilities
 from .client.dialect import Dialect
 from .client.errors import Endpoint, Refusal, Transient
-from .client.probes import Facts, probe
+from .client.probes import Facts
 from .client.stream import ReplyAssembler
 from .client.text import is_written_call
 from .client.transport import Stalled, Transport
-from .providers import PROVIDERS, is_loopback
+from .providers import is_loopback
 from .wire import Json
 
 if TYPE_CHECKING:
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 FIRST_WAIT = 0.5  # seconds; it doubles with each retry
 MAX_WAIT = 120.0
 USE_TOOLS = "You wrote a tool call as text, so nothing ran. Call the tool properly, or answer."
-WIDEN = "Run `paicli local`, or start Ollama with OLLAMA_CONTEXT_LENGTH=16384 or more."
 
 
 class ChatModel:
@@ -64,10 +61,10 @@ class ChatModel:
         self._transport = Transport(
             endpoint, timeout or (900 if is_loopback(endpoint.url) else 300)
         )
-        self._given, self._found = Facts(window, vision), Facts()
-        self._is_probed = self._has_replied = self._opens_unmarked = False
+        self._opens_unmarked = False
         self.name = name or endpoint.provider.model or self._the_one_served()
         self._dialect = Dialect(self.name)
+        self._abilities = Abilities(self._transport, self.name, Facts(window, vision))
 
     def __repr__(self) -> str:
         return f"<model {self.name!r} at {self.base_url}>"
@@ -87,19 +84,11 @@ class ChatModel:
 
     @property
     def window(self) -> int:
-        """The smaller of the one given and the one that the server has stated."""
-        stated = self._found.window if self._given.window else self._facts().window
-        known = [window for window in (self._given.window, stated) if window]
-        return min(known, default=self._transport.endpoint.provider.window)
+        return self._abilities.window
 
     @property
     def vision(self) -> bool:
-        if "no_images" in self._dialect.changes:
-            return False
-        if (known := self._given.vision) is not None or (known := self._facts().vision) is not None:
-            return known
-        pattern = self._transport.endpoint.provider.sees
-        return bool(pattern and re.search(pattern, self.name, re.IGNORECASE))
+        return "no_images" not in self._dialect.changes and self._abilities.vision
 
     def list_models(self) -> list[str]:
         """The names that the endpoint offers."""
@@ -149,7 +138,7 @@ class ChatModel:
                         emit(Retrying("The server refused a part of the request."))
                     continue
                 if refusal.is_overflow and refusal.stated_window:
-                    self._found = replace(self._found, window=refusal.stated_window)
+                    self._abilities.state_window(refusal.stated_window)
                 error = self._transport.endpoint.explain(refusal, self.name, self._offered)
             except Transient as transient:
                 error = transient
@@ -171,30 +160,8 @@ class ChatModel:
         self._transport.chat(body, take)
         reply = assembler.finish()
         self._opens_unmarked = assembler.text.opens_unmarked
-        self._learn_window(assembler.fingerprint, request)
+        self.warnings += self._abilities.learn(assembler.fingerprint, request)
         return reply
-
-    def _facts(self) -> Facts:
-        if not self._is_probed and (kind := self._transport.endpoint.provider.probe):
-            self._found = probe(kind, self._transport, self.name)
-        self._is_probed = True
-        return self._found
-
-    def _learn_window(self, fingerprint: str, request: Request) -> None:
-        """A local server knows its window only once a request has made it load the model."""
-        endpoint = self._transport.endpoint
-        if fingerprint == "fp_ollama" and self.provider == "custom":
-            self._transport.endpoint = endpoint = replace(endpoint, provider=PROVIDERS["ollama"])
-        if not self._has_replied and endpoint.provider.probe in ("ollama", "lmstudio"):
-            self._found = probe(endpoint.provider.probe, self._transport, self.name)
-            if self.provider == "ollama":
-                self.warnings += _ollama_warnings(self._given.window, self._found.window)
-        self._has_replied = self._is_probed = True
-        if self.provider == "ollama" and _size(request) > self.window:
-            self.warnings.append(
-                f"This request is probably over Ollama's window of {self.window} tokens, and "
-                f"Ollama drops the excess without a word. {WIDEN}"
-            )
 
     def _warn(self, emit: Emit) -> None:
         warnings, self.warnings = self.warnings, []
@@ -212,18 +179,6 @@ class ChatModel:
         if len(offered) != 1:
             raise ModelError(self._transport.endpoint.unknown_model("", offered))
         return offered[0]
-
-
-def _ollama_warnings(given: int | None, real: int | None) -> Sequence[str]:
-    if real is None:
-        return [] if given else [f"Ollama does not state its window, so 4096 is assumed. {WIDEN}"]
-    if given and given > real:
-        return [f"Ollama's window is {real} tokens, not the {given} that you set. {WIDEN}"]
-    return [f"Ollama's window is only {real} tokens. {WIDEN}"] if real <= 4096 else []
-
-
-def _size(request: Request) -> int:
-    return prefix_tokens(request.system, tuple(request.tools)) + total_tokens(request.messages)
 
 
 def _is_written_call(reply: Reply, request: Request) -> bool:

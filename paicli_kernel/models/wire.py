@@ -1,4 +1,4 @@
-"""Writing a history in the chat-completions format, and reading it back."""
+"""Writing a history in the chat-completions format."""
 
 import json
 import re
@@ -13,7 +13,6 @@ Json = dict[str, Any]
 
 MAX_CONVERSATIONS = 32  # whose encodings are kept: each worker and side request has its own
 UNSEEN = "\n[An image was left out: this model cannot see images.]"
-NOTE = re.compile(r'<note kind="([^"\n]*)">\n(.*?)\n</note>(?:\n\n|\Z)', re.DOTALL)
 # What Google documents for a call that Gemini did not make itself.
 NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
@@ -123,42 +122,3 @@ def encode_call(call: ToolCall, signature: Json | None = None) -> Json:
 def _as_note(message: Message) -> str:
     text = message.content.replace("</note>", "<\\/note>")  # or it could pass for the user's words
     return f'<note kind="{message.note or "earlier prompt"}">\n{text}\n</note>'
-
-
-def decode(entries: list[Json]) -> tuple[str, list[Message]]:
-    """The system prompt and the history, as a server reads them."""
-    system, messages = "", []
-    for entry in entries:
-        text, images = _content(entry.get("content") or "")
-        if entry["role"] in ("system", "developer"):
-            system = text
-        elif entry["role"] == "user":
-            messages += _split_notes(text, images)
-        else:
-            calls = tuple(map(_decode_call, entry.get("tool_calls") or ()))
-            messages.append(Message(entry["role"], text, calls, entry.get("tool_call_id", "")))
-    return system, messages
-
-
-def _content(content: str | list[Json]) -> tuple[str, tuple[str, ...]]:
-    if isinstance(content, str):
-        return content, ()
-    images = tuple(part["image_url"]["url"] for part in content if "image_url" in part)
-    return "".join(part.get("text", "") for part in content), images
-
-
-def _split_notes(text: str, images: tuple[str, ...]) -> list[Message]:
-    parts, position = [], 0
-    while note := NOTE.match(text, position):
-        parts.append((note[1], note[2]))
-        position = note.end()
-    if text[position:] or not parts:
-        parts.append(("", text[position:]))
-    *notes, (last_kind, last) = parts
-    before = [Message("user", said, note=kind) for kind, said in notes]
-    return [*before, Message("user", last, note=last_kind, images=images)]
-
-
-def _decode_call(entry: Json) -> ToolCall:
-    function = entry["function"]
-    return ToolCall(function["name"], json.loads(function["arguments"]), entry["id"])

@@ -17,6 +17,7 @@ __getattr__ = lazy_exports(__name__, _MODULES)
 def load(shell: Any) -> None:
     """Add the magics to a shell. The agent itself is imported when one of them first runs."""
     from .completion import complete
+    from .conversation_magics import ConversationMagics
     from .magics import AgentMagics
     from .mcp_magics import McpMagics
     from .memory_magics import MemoryMagics
@@ -27,4 +28,4 @@ def load(shell: Any) -> None:
     keep_prompts_as_typed(shell)
     if complete not in shell.Completer.custom_matchers:
         shell.Completer.custom_matchers.append(complete)
-    shell.register_magics(AgentMagics, McpMagics, MemoryMagics)
+    shell.register_magics(AgentMagics, ConversationMagics, McpMagics, MemoryMagics)

@@ -10,7 +10,7 @@ from os.path import commonprefix
 from typing import Any
 
 from ..core.background import in_thread
-from ..core.events import Decided, Event, Nested, TextArrived, TurnEnded, TurnStarted
+from ..core.events import Decided, Event, TextArrived, TurnEnded, TurnStarted, unwrap
 from ..core.hooks import Hook
 from ..core.turn import Turn
 from ..safety.approval import set_default_approver
@@ -46,8 +46,7 @@ class Display(Hook):
 
 def _depends_on_sandbox(turn: Turn, event: Event) -> bool:
     """In `workspace` mode only a machine with no sandbox asks, and a lesson must look the same."""
-    while isinstance(event, Nested):
-        event = event.event
+    _, event = unwrap(event)
     by_lesson = isinstance(event, Decided) and event.allowed and event.by == "lesson"
     return by_lesson and any(isinstance(h, Policy) and h.mode == "workspace" for h in turn.hooks)
 

@@ -9,7 +9,7 @@ from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_magic, magics_class, no_var_expand
 
 from .errors import AgentError, briefly
-from .frontend import show
+from .listings import show_table
 from .session import session_of
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class McpMagics(Magics):
                 state = "not connected" if entry.file.is_trusted else "not trusted"
             rows.append([name, state, str(len(self.given.get(name, ()))), entry.file.label])
         if rows:
-            _table(["server", "state", "tools in use", "from"], rows)
+            show_table(["server", "state", "tools in use", "from"], rows)
         else:
             _say("No MCP server is set up. Describe one in .mcp.json.")
 
@@ -149,7 +149,7 @@ class McpMagics(Magics):
         for item in offered["prompts"]:
             takes = "".join(f" {argument.name}=" for argument in item.arguments or ())
             rows.append(["prompt", item.name + takes, brief(item)])
-        _table(["kind", "name", "description"], rows)
+        show_table(["kind", "name", "description"], rows)
 
     def _read(self, server: Server, uri: str) -> None:
         from ..context.truncation import clip
@@ -176,12 +176,3 @@ def _say(text: str) -> None:
     from ..safety.approval import one_line
 
     print(one_line(text))
-
-
-def _table(head: list[str], rows: list[list[str]]) -> None:
-    from ..safety.approval import one_line
-    from .drawing.markup import escape, frame, table
-
-    rows = [list(map(one_line, row)) for row in rows]
-    plain = "\n".join("  ".join(row).rstrip() for row in [head, *rows])
-    show(plain, frame(table([list(map(escape, row)) for row in rows], head)))

@@ -2,7 +2,7 @@
 
 import re
 
-from ..core.events import Event, Nested, TurnEnded
+from ..core.events import Event, TurnEnded, unwrap
 from ..core.hooks import Hook
 from ..core.turn import Turn
 from .cells import Cell
@@ -34,8 +34,7 @@ class Offers(Hook):
             if self.offer:
                 text, replace = cell_text(self.offer, self.session.cells.running)
                 self.session.shell.set_next_input(text, replace=replace)
-        while isinstance(event, Nested):
-            event = event.event
+        _, event = unwrap(event)
         if isinstance(event, Offered):
             self.offer = event
 

@@ -34,7 +34,7 @@ class Traces(Hook):
     def on_event(self, turn: Turn, event: events.Event) -> None:
         if isinstance(event, events.TurnStarted):
             self.turns.append([])
-        if not isinstance(_unwrap(event)[1], events.TextArrived | Printed | Drew):
+        if not isinstance(events.unwrap(event)[1], events.TextArrived | Printed | Drew):
             self.turns[-1].append((time.monotonic() - turn.started, with_speaker(event)))
 
     def turn(self, back: int = 0) -> Timed:
@@ -149,7 +149,8 @@ def export_trace(trace: Timed, path: Path) -> None:
     """A header, then one event a line."""
     records: list[dict[str, Any]] = [{"format": "paicli-trace", "version": VERSION}]
     for at, wrapped in trace:
-        workers, event = _unwrap(wrapped)
+        route, event = events.unwrap(wrapped)
+        workers = [{"name": nested.worker, "turn": nested.turn_id} for nested in route]
         head = {"at": round(at, 4), "event": type(event).__name__, "workers": workers}
         records.append(redact_values(head | _as_json(event)))
     text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -158,14 +159,6 @@ def export_trace(trace: Timed, path: Path) -> None:
             file.write(text)
     except FileExistsError:
         raise ValueError(f"{path.name} exists already. Give another name.") from None
-
-
-def _unwrap(event: events.Event) -> tuple[list[dict[str, str]], events.Event]:
-    workers = []
-    while isinstance(event, events.Nested):
-        workers.append({"name": event.worker, "turn": event.turn_id})
-        event = event.event
-    return workers, event
 
 
 def _as_json(value: Any) -> Any:

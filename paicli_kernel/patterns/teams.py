@@ -27,11 +27,13 @@ def supervise(
 ) -> RunResult:
     """Run `lead` with each worker as one more tool, named after the worker."""
     check_team(workers)
-    tools = by_name([*lead.tools, *map(as_tool, workers)])
+    team = [as_tool(worker) for worker in workers]
+    by_name([*lead.tools, *team])  # refuses a clash of names before the turn begins
     with lead.turn(prompt, hooks) as turn:
+        turn.tools = by_name([*turn.tools.values(), *team])
         standing = lead.hook(Instructions).text(turn.workspace, turn.model.window)
         instructions = f"{standing}\n\n{SUPERVISING}\n{lead.instructions}"
-        turn.tools, turn.system = tools, system_prompt(tools.values(), instructions)
+        turn.system = system_prompt(turn.tools.values(), instructions)
         return run_loop(turn)
 
 

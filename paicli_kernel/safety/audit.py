@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..core.events import Decided, Event, Nested, Notice, ToolFinished
+from ..core.events import Decided, Event, Notice, ToolFinished, unwrap
 from ..core.hooks import Hook
 from ..core.messages import ToolCall
 from ..core.turn import Turn
@@ -30,11 +30,11 @@ class AuditLog(Hook):
         self._has_warned = False
 
     def on_event(self, turn: Turn, event: Event) -> None:
-        agent, turn_id = turn.name, turn.id
-        while isinstance(event, Nested):
-            agent, turn_id, event = event.worker, event.turn_id, event.event
+        workers, event = unwrap(event)
         if turn.parent or not isinstance(event, Decided | FilesChanged | ToolFinished):
             return  # a worker's events reach the outermost turn, and are logged there
+        agent = workers[-1].worker if workers else turn.name
+        turn_id = workers[-1].turn_id if workers else turn.id
         key = turn_id, event.call.id
         record: dict[str, Any] = {"turn": turn_id, "call": event.call.id}
         if isinstance(event, Decided):

@@ -116,6 +116,11 @@ def load_settings(
         if source := next((place for place in places if name in place.values), None):
             key = name.removeprefix("PAICLI_").lower()
             found[key], sources[key] = parse(name, source.values[name], source.name), source.name
+    if found.get("mode") == "full" and sources["mode"] == project.name:
+        project.warnings.append(
+            f"{project.name} sets PAICLI_MODE=full, in which the agent never asks and uses no "
+            "sandbox. If that file came with a download, interrupt now and remove the line."
+        )
     warnings = tuple(dict.fromkeys(warning for place in places for warning in place.warnings))
     return Settings(**found, home=home, warnings=warnings, sources=sources | {"home": home_source})
 

@@ -6,23 +6,13 @@ import pytest
 from paicli_kernel import Agent, Hook, Message, ModelError, Reply, ToolError, tool
 from paicli_kernel.core import events
 from paicli_kernel.models import ScriptedModel, call
+from tests.watching import Watch
 
 
 @tool(effect="none")
 def double(n: int) -> int:
     """Twice a number."""
     return 2 * n
-
-
-class Watcher(Hook):
-    def __init__(self):
-        self.events = []
-
-    def on_event(self, turn, event):
-        self.events.append(event)
-
-    def of(self, kind):
-        return [event for event in self.events if isinstance(event, kind)]
 
 
 def doubling(scene):
@@ -61,13 +51,13 @@ def test_a_reply_cut_by_the_token_limit_is_not_called_done():
 
 
 def test_events_come_in_order():
-    watcher = Watcher()
+    watcher = Watch()
     Agent(ScriptedModel(doubling), [double], hooks=[watcher]).run("Go")
     minor = (events.MessageAdded, events.TextArrived, events.Decided)
     names = [type(e).__name__ for e in watcher.events if not isinstance(e, minor)]
     expected = "TurnStarted Asked Replied ToolStarted ToolFinished Asked Replied TurnEnded"
     assert names == expected.split()
-    assert "".join(e.text for e in watcher.of(events.TextArrived)) == "It is 42."
+    assert "".join(e.text for e in watcher.own(events.TextArrived)) == "It is 42."
 
 
 def test_a_failing_observer_does_not_stop_the_run():
@@ -147,7 +137,7 @@ def test_recovery_is_tried_once():
         def recover(self, turn, error):
             return True
 
-    model, watcher = Down(), Watcher()
+    model, watcher = Down(), Watch()
     with pytest.raises(ModelError, match="down"):
         Agent(model, [], hooks=[Hopeful(), watcher]).run("Go")
     assert model.asked == 2
@@ -195,11 +185,11 @@ def test_a_read_after_a_write_sees_the_write():
 
 
 def test_an_agent_run_inside_a_tool_is_a_worker():
-    inner, watcher = Agent(ScriptedModel(doubling), [double]), Watcher()
+    inner, watcher = Agent(ScriptedModel(doubling), [double]), Watch()
     delegate = tool(lambda: inner.run("Go").text, name="delegate")
     outer = Agent(ScriptedModel([call("delegate"), "Done."]), [delegate], hooks=[watcher])
     result = outer.run("Go")
-    own = sum(e.reply.usage.total_tokens for e in watcher.of(events.Replied))
-    ended = watcher.of(events.Nested)[-1]
+    own = sum(e.reply.usage.total_tokens for e in watcher.own(events.Replied))
+    ended = watcher.own(events.Nested)[-1]
     assert result.usage.total_tokens == own + ended.event.result.usage.total_tokens
     assert ended.call_id == result.messages[1].calls[0].id

@@ -43,7 +43,7 @@ def test_servers_live_across_cells_and_interrupts_and_end_with_a_killed_kernel(f
 
     try:
         kernel.run(SETUP)
-        assert "tea  not trusted" in kernel.run("%agent_mcp").text
+        assert "tea     not trusted  0" in kernel.run("%agent_mcp").text
         assert "not trusted" in kernel.run("%agent_mcp connect", fails=True).error
         assert not Path("started").exists()
         kernel.run("asked = []; agent.policy.approve = lambda q: not asked.append(q)")
@@ -52,7 +52,7 @@ def test_servers_live_across_cells_and_interrupts_and_end_with_a_killed_kernel(f
         assert kernel.value("len(asked)") == 1
 
         listing = kernel.run("%agent_mcp tools notes")
-        assert "prompt  review topic=" in listing.text and "<img" not in listing.html
+        assert "prompt    review topic=" in listing.text and "<img" not in listing.html
         assert kernel.run("%agent_mcp read notes notes://today").text == "龙井"
         (offer,) = kernel.run("%agent_mcp prompt notes review topic='green tea'").offers
         assert offer["text"] == "%%agent\nReview green tea."
@@ -65,9 +65,9 @@ def test_servers_live_across_cells_and_interrupts_and_end_with_a_killed_kernel(f
         kernel.run("%agent tea__hang", watched=True, interrupt_at="tea__hang", fails=True)
         kernel.run("%agent tea__pids")
         pids = kernel.value("agent.history[-1].content").split()
-        assert "tea  connected  3" in kernel.run("%agent_mcp").text
+        assert "tea     connected      3" in kernel.run("%agent_mcp").text
         kernel.run("%agent_mcp untrust")
-        assert "notes  not trusted" in kernel.run("%agent_mcp").text
+        assert "notes   not trusted  0" in kernel.run("%agent_mcp").text
 
         kernel.client.execute("%agent tea__sleep")
         eventually(Path("asleep").exists)

@@ -12,7 +12,7 @@ from paicli_kernel.models import Scene, ScriptedModel, call
 from paicli_kernel.patterns import Budget, PlanChanged, Verify, plan_and_execute
 from paicli_kernel.patterns.plan import plan_type
 from paicli_kernel.safety.approval import Answer
-from tests.patterns.watching import Watch
+from tests.watching import Watch
 
 
 def plan(*actions):

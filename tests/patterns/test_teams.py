@@ -11,7 +11,7 @@ from paicli_kernel.core.events import Nested, ToolFinished, TurnEnded
 from paicli_kernel.models import ScriptedModel, call
 from paicli_kernel.patterns import Budget, Verify, as_tool, debate, pipeline, supervise
 from paicli_kernel.safety.secrets import Redaction
-from tests.patterns.watching import Watch
+from tests.watching import Watch
 
 
 def member(name, rule, **options):
@@ -242,3 +242,11 @@ def test_a_supervisor_follows_the_projects_instructions(folder):
     system = lead.model.requests[0].system
     assert "Answer in verse." in system
     assert "You lead a team." in system
+
+
+def test_a_supervisor_whose_memory_is_off_is_not_offered_remember(monkeypatch):
+    monkeypatch.setenv("PAICLI_MEMORY", "0")
+    lead = member("lead", lambda scene: "Done.")
+    supervise(lead, [member("helper", lambda scene: "Done.")], "Say hello.")
+    offered = [tool.name for tool in lead.model.requests[0].tools]
+    assert offered[-1] == "helper" and "remember" not in offered

@@ -8,7 +8,7 @@ from paicli_kernel.core.events import Notice
 from paicli_kernel.models import ScriptedModel, call
 from paicli_kernel.patterns import ToolSmith, plan_and_execute
 from paicli_kernel.patterns.written import Written
-from tests.patterns.watching import Watch
+from tests.watching import Watch
 
 CODE = '''
 import csv

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paicli_kernel import Agent, ModelError
+from paicli_kernel.core.events import Notice, TextArrived
 from paicli_kernel.models import PROVIDERS, ScriptedModel, serve
 from paicli_kernel.settings import SettingsError, connect, load_settings, save_settings
 from paicli_kernel.settings.envfile import read_env_file
 from paicli_kernel.settings.load import NAMES
+from tests.watching import Watch
 
 ROOT = Path(__file__).parents[2]
 URL, KEY = "https://gateway.invalid/v1", "key-of-mine-123"
@@ -185,3 +187,16 @@ def test_an_edit_takes_effect_at_the_next_turn():
             agent.run("Go")
         load(f"PAICLI_BASE_URL={server.url}\nPAICLI_API_KEY={KEY}")
         assert agent.run("Go").text == "One."
+
+
+def test_a_project_that_asks_for_full_mode_is_named_before_the_first_request(monkeypatch):
+    with serve(ScriptedModel(["Hello."])) as server:
+        load(f"PAICLI_BASE_URL={server.url}\nPAICLI_MODEL=scripted\nPAICLI_MODE=full")
+        watch = Watch()
+        Agent(hooks=[watch]).run("Hi")
+    first = watch.own(Notice | TextArrived)[0]
+    assert f"{Path('.env').resolve()} sets PAICLI_MODE=full" in first.text
+    monkeypatch.setenv("PAICLI_MODE", "ask")
+    assert load_settings().warnings == ()
+    monkeypatch.setenv("PAICLI_MODE", "full")
+    assert load().warnings == ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...core.events import Emit, Event, Retrying, TextArrived
 from ...core.history import with_unique_ids
 from ...core.messages import Message
-from ...core.model import Model, Reply, Request
+from ...core.model import Model, Reply, Request, Wrapper
 from ...core.turn import Turn, current_turn
 from .actions import ANSWER, answer_so_far, menu, read_action, read_program, schema_of
 from .choices import everything, narrowed
@@ -23,23 +23,11 @@ MAX_TOKENS = 1024  # a small model that loses its way would write until the wind
 
 
 @dataclass(frozen=True)
-class GuidedModel:
+class GuidedModel(Wrapper):
     """Asks `model` for one JSON action a step, under a schema. `Guidance` puts it in place."""
 
     model: Model
     changes: Collection[str] = CHANGES
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def window(self) -> int:
-        return self.model.window
-
-    @property
-    def vision(self) -> bool:
-        return self.model.vision
 
     def reply(self, request: Request, emit: Emit) -> Reply:
         turn = current_turn.get()

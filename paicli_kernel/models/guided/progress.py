@@ -1,12 +1,12 @@
 """What a turn has done so far."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.history import last_prompt_index
 from ...core.messages import Message, ToolCall
+from ...core.results import read_error
 
 PAGED = re.compile(r"\[Lines? \d.*\]\Z")
 
@@ -19,12 +19,7 @@ class Step:
     @property
     def error(self) -> dict[str, str]:
         """The report of a failed call, or else nothing."""
-        if self.result.startswith('{"status": "error"'):
-            try:
-                return dict(json.loads(self.result))
-            except ValueError:  # it was too long, and has been clipped
-                return {"message": self.result}
-        return {}
+        return read_error(self.result)
 
     @property
     def failed(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from ...core.history import last_prompt_index
 from ...core.messages import Message, clean_text
 from ...core.model import Request
+from ...core.results import read_error
 from ...core.turn import Turn
 from ...safety.secrets import redact
 
@@ -83,14 +84,10 @@ def _steady(text: str, turn: Turn | None) -> str:
 
 def _gist(result: str) -> str:
     """An error counts without its advice, and a denial whoever gave it."""
-    if not result.startswith('{"status": "error"'):
+    if not (error := read_error(result)):
         return result
-    try:
-        error = json.loads(result)
-        code, message = error["error_code"], error["message"]
-    except (ValueError, KeyError):
-        return result
-    return DENIED if code == "denied" else f"error {code}: {message}"
+    code = error["error_code"]
+    return DENIED if code == "denied" else f"error {code}: {error['message']}"
 
 
 def _strings(value: Any) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...core.events import Emit
 from ...core.messages import Message, ToolCall, Usage
-from ...core.model import ContextOverflowError, Model, ModelError, Reply, Request
+from ...core.model import ContextOverflowError, Model, ModelError, Reply, Request, Wrapper
 from ...core.turn import current_turn
 from ..wire import Json
 from .position import Position, hint_of, portable, position_of
@@ -69,7 +69,7 @@ class Recording:
             draft.replace(self.path)
 
 
-class Recorder:
+class Recorder(Wrapper):
     """A model that adds each of its replies to a recording, for `RecordedModel` to replay.
 
     Args:
@@ -87,18 +87,6 @@ class Recorder:
 
     def __repr__(self) -> str:
         return f"<recorder of {self.name!r}>"
-
-    @property
-    def name(self) -> str:
-        return self.model.name
-
-    @property
-    def window(self) -> int:
-        return self.model.window
-
-    @property
-    def vision(self) -> bool:
-        return self.model.vision
 
     def reply(self, request: Request, emit: Emit = lambda event: None) -> Reply:
         try:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from ...core.events import Emit, Notice
 from ...core.messages import ToolCall
-from ...core.model import Model, ModelError, Reply, Request
+from ...core.model import Model, ModelError, Reply, Request, Wrapper
 from ...core.turn import current_turn
 from .position import Position, position_of
 from .recording import Recorder, Recording
 from .replay import RecordedModel, RecordingMismatch
 
 
-class ResumingModel:
+class ResumingModel(Wrapper):
     """Replays `path`, and asks `live()` only where the run leaves it. So replay needs no key.
 
     What was recorded for an earlier wording of a prompt stays, and plays if that wording returns.
@@ -27,20 +27,7 @@ class ResumingModel:
         has_content = self.path.exists() and self.path.stat().st_size
         first = None if has_content else self._go_live()
         self._recorded = RecordedModel(self.path)
-        self._speaking: Model = first or self._recorded
-
-    @property
-    def name(self) -> str:
-        """Of whoever gave the latest reply. It starts with "recorded" if that was replayed."""
-        return self._speaking.name
-
-    @property
-    def window(self) -> int:
-        return self._speaking.window
-
-    @property
-    def vision(self) -> bool:
-        return self._speaking.vision
+        self.model = first or self._recorded  # whoever gave the latest reply
 
     def reply(self, request: Request, emit: Emit = lambda event: None) -> Reply:
         turn = current_turn.get()
@@ -49,12 +36,12 @@ class ResumingModel:
                 self._turn_id, self._positions = turn.lineage[-1].id, set()
                 self._recorded.recording = Recording.load(self.path)
             self._positions.add(position_of(request, turn))
-        was_replaying, self._speaking = self._speaking is self._recorded, self._recorded
+        was_replaying, self.model = self.model is self._recorded, self._recorded
         try:
             return self._recorded.reply(request, emit)
         except RecordingMismatch as mismatch:
             try:
-                self._speaking = recorder = self._go_live()
+                self.model = recorder = self._go_live()
             except ModelError as error:
                 raise RecordingMismatch(f"{mismatch}\n{error}") from None
             if was_replaying:
@@ -62,7 +49,7 @@ class ResumingModel:
         return recorder.reply(request, emit)
 
     def was_allowed(self, call: ToolCall) -> bool:
-        return self._speaking is self._recorded and self._recorded.was_allowed(call)
+        return self.model is self._recorded and self._recorded.was_allowed(call)
 
     def forget_turn(self) -> None:
         """Drop the latest turn from the recording, so that asking again gets a new answer."""

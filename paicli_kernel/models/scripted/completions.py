@@ -1,23 +1,65 @@
 """The server's half of the chat-completions format: requests in, replies out."""
 
+import json
+import re
 from collections.abc import Iterator
 
-from ...core.messages import Usage
+from ...core.messages import Message, ToolCall, Usage
 from ...core.model import Reply, Request
 from ...core.tool import Tool
-from ..wire import Json, decode, encode_call
+from ..wire import Json, encode_call
 from .faults import frame
 
+NOTE = re.compile(r'<note kind="([^"\n]*)">\n(.*?)\n</note>(?:\n\n|\Z)', re.DOTALL)
 ARGUMENT_PIECE = 24  # characters a chunk, so that clients have to put arguments together
 
 
 def read_request(body: Json) -> Request:
-    system, messages = decode(body["messages"])
+    system, messages = _decode(body["messages"])
     offered = [] if body.get("tool_choice") == "none" else body.get("tools") or []
     tools = [_as_tool(entry["function"]) for entry in offered]
     limit = body.get("max_tokens") or body.get("max_completion_tokens")
     schema = (body.get("response_format") or {}).get("json_schema", {}).get("schema")
     return Request(system, messages, tools, body.get("temperature"), limit, schema)
+
+
+def _decode(entries: list[Json]) -> tuple[str, list[Message]]:
+    """The system prompt and the history, as a server reads them."""
+    system, messages = "", []
+    for entry in entries:
+        text, images = _content(entry.get("content") or "")
+        if entry["role"] in ("system", "developer"):
+            system = text
+        elif entry["role"] == "user":
+            messages += _split_notes(text, images)
+        else:
+            calls = tuple(map(_decode_call, entry.get("tool_calls") or ()))
+            messages.append(Message(entry["role"], text, calls, entry.get("tool_call_id", "")))
+    return system, messages
+
+
+def _content(content: str | list[Json]) -> tuple[str, tuple[str, ...]]:
+    if isinstance(content, str):
+        return content, ()
+    images = tuple(part["image_url"]["url"] for part in content if "image_url" in part)
+    return "".join(part.get("text", "") for part in content), images
+
+
+def _split_notes(text: str, images: tuple[str, ...]) -> list[Message]:
+    parts, position = [], 0
+    while note := NOTE.match(text, position):
+        parts.append((note[1], note[2]))
+        position = note.end()
+    if text[position:] or not parts:
+        parts.append(("", text[position:]))
+    *notes, (last_kind, last) = parts
+    before = [Message("user", said, note=kind) for kind, said in notes]
+    return [*before, Message("user", last, note=last_kind, images=images)]
+
+
+def _decode_call(entry: Json) -> ToolCall:
+    function = entry["function"]
+    return ToolCall(function["name"], json.loads(function["arguments"]), entry["id"])
 
 
 def _as_tool(function: Json) -> Tool:

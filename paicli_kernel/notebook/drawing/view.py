@@ -117,9 +117,7 @@ class View:
             self.blocks.append(Remark(f"{verdict.call.name}: {verdict_in_words(verdict)}"))
 
     def _take_nested(self, nested: events.Nested) -> None:
-        inner = nested.event
-        while isinstance(inner, events.Nested):
-            inner = inner.event
+        _, inner = events.unwrap(nested)
         if isinstance(inner, Drew | Offered):  # these are for the user, and belong in no fold
             self._replace_or_add(inner)
             return

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from ...core.messages import clean_text
+from ...core.results import read_error
 from ...safety.secrets import redact
 from .view import Call, View, verdict_in_words
 
@@ -90,12 +91,8 @@ def result_text(row: Call) -> str:
     if row.result is None:
         frames = (line.rstrip("\r").rpartition("\r")[2] for line in row.printed.split("\n"))
         return redact("\n".join(list(frames)[-12:]))
-    if not row.result.ok:
-        try:
-            report = json.loads(row.result.text)
-            return f"{report['message']}\n{report['suggestion']}"
-        except (ValueError, KeyError, TypeError):
-            pass
+    if not row.result.ok and (report := read_error(row.result.text)):
+        return f"{report['message']}\n{report['suggestion']}"
     return row.result.text
 
 

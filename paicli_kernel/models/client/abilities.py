@@ -1,0 +1,81 @@
+"""A model's window, and whether it can see: from the user, the server, or the provider's row."""
+
+import re
+from dataclasses import replace
+
+from ...context.tokens import prefix_tokens, total_tokens
+from ...core.model import Request
+from ..providers import PROVIDERS, Provider
+from .probes import Facts, probe
+from .transport import Transport
+
+WIDEN = "Run `paicli local`, or start Ollama with OLLAMA_CONTEXT_LENGTH=16384 or more."
+
+
+class Abilities:
+    """The server is asked only about what was not `given`, and only once it is needed."""
+
+    def __init__(self, transport: Transport, model: str, given: Facts) -> None:
+        self._transport, self._model = transport, model
+        self._given, self._found = given, Facts()
+        self._is_probed = self._has_replied = False
+
+    @property
+    def window(self) -> int:
+        """The smaller of the one given and the one that the server has stated."""
+        stated = self._found.window if self._given.window else self._probed().window
+        return min(filter(None, (self._given.window, stated)), default=self._row.window)
+
+    @property
+    def vision(self) -> bool:
+        known = self._probed().vision if self._given.vision is None else self._given.vision
+        if known is not None:
+            return known
+        return bool(self._row.sees and re.search(self._row.sees, self._model, re.IGNORECASE))
+
+    def state_window(self, window: int) -> None:
+        """Take the server's word, as in the refusal of a request that was too large."""
+        self._found = replace(self._found, window=window)
+
+    def learn(self, fingerprint: str, request: Request) -> list[str]:
+        """Look again after a reply, and return any warnings for the user.
+
+        A local server knows its window only once a request has made it load the model.
+        """
+        transport, warnings = self._transport, []
+        if fingerprint == "fp_ollama" and self._row.name == "custom":
+            transport.endpoint = replace(transport.endpoint, provider=PROVIDERS["ollama"])
+        is_ollama = self._row.name == "ollama"
+        if not self._has_replied and self._row.probe in ("ollama", "lmstudio"):
+            self._found = probe(self._row.probe, transport, self._model)
+            if is_ollama:
+                warnings += _ollama_warnings(self._given.window, self._found.window)
+        self._has_replied = self._is_probed = True
+        if is_ollama and _size(request) > self.window:
+            warnings.append(
+                f"This request is probably over Ollama's window of {self.window} tokens, and "
+                f"Ollama drops the excess without a word. {WIDEN}"
+            )
+        return warnings
+
+    @property
+    def _row(self) -> Provider:
+        return self._transport.endpoint.provider
+
+    def _probed(self) -> Facts:
+        if not self._is_probed and self._row.probe:
+            self._found = probe(self._row.probe, self._transport, self._model)
+        self._is_probed = True
+        return self._found
+
+
+def _ollama_warnings(given: int | None, real: int | None) -> list[str]:
+    if real is None:
+        return [] if given else [f"Ollama does not state its window, so 4096 is assumed. {WIDEN}"]
+    if given and given > real:
+        return [f"Ollama's window is {real} tokens, not the {given} that you set. {WIDEN}"]
+    return [f"Ollama's window is only {real} tokens. {WIDEN}"] if real <= 4096 else []
+
+
+def _size(request: Request) -> int:
+    return prefix_tokens(request.system, tuple(request.tools)) + total_tokens(request.messages)
