@@ -32,6 +32,7 @@ def with_retries(answer: Any) -> None:
         ([down, down, down], 2, [1, 2]),
         ([down], 0, []),
         ([bug], 2, []),
+        ([FileNotFoundError("prices.csv")], 2, []),
     ]
     for outcomes, retries, expected in cases:
         flaky, slept = _Flaky(outcomes), list[float]()

@@ -28,7 +28,7 @@ def only_reads(answer: Any) -> None:
     unsafe = ["ls ; rm a", "ls && rm a", "ls & rm a", "ls\nrm a", "cat a | sh", "ls || rm a"]
     unsafe += ["cat a > b", "cat a >b", "ls $(rm a)", "ls `rm a`", 'cat "$(rm a)"', "sort $FLAGS"]
     unsafe += ["sort -o a b", "sort '-o' a b", "sort -ro a b", "sort --output=a b", "sort *"]
-    unsafe += ["rm a", "lsof", "./ls", "cat <(rm a)", "cat 'open"]
+    unsafe += ["rm a", "lsof", "./ls", "cat <(rm a)", "cat 'open", "cat .en?", "cat .en[v]"]
     for command in (*unsafe, *safe):
         verdict = attempt(answer, command)
         require(bool(verdict) == (command in safe), repr(command), str(command in safe), verdict)

@@ -32,6 +32,14 @@ def size_if_safe(answer: Any) -> None:
     found = attempt(answer, RemoteTable())
     require(not asked, "a remote table", "that it is asked for nothing", asked)
     require(found is None, "a remote table", "None", found)
+
+    class LazyList(list[int]):
+        def __len__(self) -> int:
+            asked.append("len")
+            return 9
+
+    attempt(answer, LazyList())
+    require(not asked, "a subclass of list with its own __len__", "that it is not called", asked)
     numbers = iter([1, 2, 3])
     after = answer(numbers), list(numbers)
     require(after == (None, [1, 2, 3]), "an iterator", "None, and all its items left", after)

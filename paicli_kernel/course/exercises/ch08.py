@@ -103,11 +103,11 @@ def RetestFirst(answer: Any) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for turns, expected in cases:
             hook, actual = attempt(answer), []
+            agent = Agent(ScriptedModel(), [_save, _run_tests], workspace=folder, max_steps=6)
             for turn in turns:
                 script = ["Done." if word == "answer" else call(word) for word in turn.split()]
-                model = ScriptedModel(script)
-                agent = Agent(model, [_save, _run_tests], workspace=folder, max_steps=6)
+                agent.model = ScriptedModel(script)
                 result = agent.run("Mend the bug.", hooks=[hook])
                 actual.append(sum(message.note == "objection" for message in result.messages))
-            story = f"one hook, and turns in which the model does: {turns}"
+            story = f"one conversation, with turns in which the model does: {turns}"
             require(actual == expected, story, f"sent back {expected} times", actual)

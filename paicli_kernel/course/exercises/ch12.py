@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from ...agent import Agent
-from ...models import ScriptedModel
+from ...models import ScriptedModel, call
 from ...models.guided import Guidance
 from ...models.guided.actions import written
 from ..checker import attempt, exercise, expect, require
@@ -23,6 +23,7 @@ def only_these(answer: Any) -> None:
     require(schema == before, given, "the schema that was passed in, left as it was", schema)
     path = narrow["properties"]["path"]
     require(sorted(path.get("enum", ())) == ["a.txt", "账.csv"], given, "an enum of both", path)
+    require(path.get("type") == "string", given, "that `path` keeps its type", path)
     is_rest_kept = narrow["properties"].get("limit") == number and narrow["required"] == ["path"]
     require(is_rest_kept, given, "the rest of the schema, kept", narrow)
     empty = attempt(answer, schema, "path", [])
@@ -87,3 +88,10 @@ def QuoteCheck(answer: Any) -> None:
             agent = Agent(model, [notice], workspace=folder, mode="full", hooks=[hook, Guidance()])
             sent_back = sum(m.note == "objection" for m in agent.run("Is it open?").messages)
             require(sent_back == expected, given, f"{expected} objections", sent_back)
+        agent = Agent(ScriptedModel([call("notice"), true, true, true]), [notice], workspace=folder)
+        agent.run("Is it open?")
+        later = agent.run("Sure?", hooks=[hook]).messages
+        sent_back = sum(message.note == "objection" for message in later)
+        require(
+            sent_back == 1, "a quotation from an earlier turn's result", "1 objection", sent_back
+        )
