@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 from pathlib import Path
 
 import nbformat
@@ -58,7 +59,7 @@ def _try(path: Path, blank: NotebookNode, timeout: int) -> tuple[dict[str, str],
         notebook, timeout=timeout, allow_errors=True, kernel_name="python3", resources=resources
     )
     try:
-        client.execute()
+        client.execute(stderr=subprocess.DEVNULL)  # the kernel's own log, and no cell's
     except CellTimeoutError:
         trouble = f"(a cell ran for more than {timeout} seconds)"
     except DeadKernelError:

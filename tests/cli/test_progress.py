@@ -3,9 +3,7 @@ import nbformat
 from paicli_kernel.cli import main
 
 
-def test_progress_runs_what_the_learner_wrote_and_leaves_the_file_alone(
-    folder, capsys, monkeypatch
-):
+def test_progress_runs_what_the_learner_wrote_and_leaves_the_file_alone(folder, capfd, monkeypatch):
     monkeypatch.setenv("PAICLI_LIVE", "1")
     assert main(["course", "mine", "--no-open"]) == 0
     path = folder / "mine/exercises/01_the_loop.ipynb"
@@ -21,7 +19,9 @@ def test_progress_runs_what_the_learner_wrote_and_leaves_the_file_alone(
     before = path.read_bytes()
 
     assert main(["progress", "mine"]) == 0
-    report = " ".join(capsys.readouterr().out.split())
+    out, err = capfd.readouterr()
+    report = " ".join(out.split())
+    assert not err
     assert "01_the_loop 1 of 4 passed unanswered failed my_agent not started react" in report
     assert "damaged" in report
     assert path.read_bytes() == before
