@@ -35,6 +35,22 @@ from .tools import default_tools
 
 H = TypeVar("H", bound=Hook)
 MAX_DEPTH = 3  # workers of workers of workers, and no further
+# A hook of one of these classes takes the place of the one that an agent has. Any other is added.
+STANDARD = (
+    RepetitionGuard,
+    GoalReminder,
+    Guidance,
+    Instructions,
+    Memory,
+    Policy,
+    Checkpoints,
+    Redaction,
+    Truncation,
+    Compaction,
+    AuditLog,
+    Saver,
+)
+# `worker()` hands these on, so that a worker has our settings even when it runs by itself.
 SHARED_WITH_WORKERS = (RepetitionGuard, GoalReminder, Guidance, Policy, Checkpoints, AuditLog)
 
 
@@ -81,7 +97,11 @@ class Agent:
             by_name([*default_tools(), remember] if tools is None else tools).values()
         )
         self.hooks = merge_hooks(hooks, self._standard_hooks(mode, approve))
+        if mode is not None and mode != self.mode:
+            raise ValueError(f"mode={mode!r} and the Policy in hooks= disagree. Give only one.")
         self._connected: tuple[Settings, Model] | None = None
+        self._lead: Agent | None = None  # whose worker this is
+        self._running: Turn | None = None
         self._busy = Lock()
 
     def _standard_hooks(self, mode: str | None, approve: Approver | None) -> list[Hook]:
@@ -116,15 +136,17 @@ class Agent:
         """Open a turn without running the loop. Agents that run inside it are its workers."""
         if not isinstance(prompt, str) or not prompt.strip():
             raise ValueError("The prompt must be text that says what to do.")
-        if (parent := current_turn.get()) and len(parent.lineage) > MAX_DEPTH:
-            raise RecursionError(f"Workers may nest {MAX_DEPTH} deep. Do this part yourself.")
         turn = self.prepare(prompt, hooks)
+        if turn.parent and len(turn.parent.lineage) > MAX_DEPTH:
+            raise RecursionError(f"Workers may nest {MAX_DEPTH} deep. Do this part yourself.")
         if not self._busy.acquire(blocking=False):
             raise RuntimeError("This agent is in the middle of a turn. Use `agent.worker()`.")
         try:
+            self._running = turn
             with turn.running():
                 yield turn
         finally:
+            self._running = None
             self._busy.release()
 
     def prepare(self, prompt: str, hooks: Iterable[Hook] = ()) -> Turn:
@@ -148,7 +170,14 @@ class Agent:
             chain,
             self.max_steps,
             self.name,
+            self._parent_turn(),
         )
+
+    def _parent_turn(self) -> Turn | None:
+        """A plain thread does not carry `current_turn`, so a worker also asks its lead."""
+        if turn := current_turn.get():
+            return turn
+        return (self._lead._running or self._lead._parent_turn()) if self._lead else None
 
     def current_model(self) -> Model:
         """The model that was passed in, or else the one that the settings name right now."""
@@ -174,7 +203,7 @@ class Agent:
             max_steps=self.max_steps,
             hooks=map(self.hook, SHARED_WITH_WORKERS),
         )
-        worker.name, worker.workspace.home = name, self.workspace.home
+        worker.name, worker.workspace.home, worker._lead = name, self.workspace.home, self
         worker.hook(Memory).enabled = worker.hook(Saver).enabled = False  # they are the user's
         worker.hook(Instructions).enabled = self.hook(Instructions).enabled
         worker.hook(Compaction).window = self.hook(Compaction).window
@@ -244,13 +273,14 @@ def by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool]:
     return tools
 
 
-def merge_hooks(extra: Iterable[Hook], standard: list[Hook]) -> list[Hook]:
-    """`extra`, then `standard`, where a hook of a standard hook's class takes that one's place."""
-    first, rest = [], list(standard)
+def merge_hooks(extra: Iterable[Hook], present: list[Hook]) -> list[Hook]:
+    """`extra`, then `present`, where a hook of a `STANDARD` class takes its like's place."""
+    first, rest = [], list(present)
     for hook in extra:
         if not isinstance(hook, Hook):
             raise TypeError(f"{hook!r} is not a hook. Pass an instance of a subclass of Hook.")
-        same = [i for i, other in enumerate(standard) if isinstance(hook, type(other))]
+        kinds = tuple(kind for kind in STANDARD if isinstance(hook, kind))
+        same = [i for i, other in enumerate(present) if other is hook or isinstance(other, kinds)]
         if same:
             rest[same[0]] = hook
         else:

@@ -101,36 +101,41 @@ class Compaction(Hook):
         return self.compact(turn, min(self._room(turn), self.meter.count(turn.history) * 3 // 4))
 
     def compact(self, turn: Turn, room: int) -> bool:
-        """Cut the history down to about half of `room`. Say whether anything changed."""
+        """Cut the history down to about half of `room` tokens. Say whether anything changed.
+
+        It becomes [a summary of older steps] [the task, word for word] [the recent steps].
+        """
         history, budget = turn.history, self._estimated_budget(turn)
-        task = task_of(history, room // 2)
-        fixed = total_tokens(history[task.start : task.stop])
-        if fixed > self._room(turn) and turn.steps == 0:
+        where_task = task_of(history, room // 2)
+        task = history[where_task.start : where_task.stop]
+        task_tokens = total_tokens(task)
+        if task_tokens > self._room(turn) and turn.steps == 0:
             turn.emit(Notice(NO_ROOM))
-        free = max(room - fixed, budget // 8)  # no work can be done in less
-        if self.meter.count(history) - fixed <= free:
+        free = max(room - task_tokens, budget // 8)  # no work can be done in less
+        if self.meter.count(history) - task_tokens <= free:
             return False
 
-        size = min(free // 6, MAX_SUMMARY)
-        cut = start_of_recent(history, task, free)
-        kept = [history[i] for i in task if i < cut]
-        older = [message for i, message in enumerate(history[:cut]) if i not in task]
-        recent = fit(history[cut:], free - size - NOTE_HEADING, history[task.start : task.stop])
+        summary_tokens = min(free // 6, MAX_SUMMARY)
+        cut = start_of_recent(history, where_task, free)
+        kept = [history[i] for i in where_task if i < cut]
+        older = [message for i, message in enumerate(history[:cut]) if i not in where_task]
+        recent = fit(history[cut:], free - summary_tokens - NOTE_HEADING, task)
 
+        # Shrinking is free. But after too small a gain we would be back here in a step or two.
         shrunk = [shrink(m, OLD_RESULT) if m.role == "tool" else m for m in history[:cut]]
-        left = total_tokens(shrunk) - total_tokens(kept)
-        # After a smaller gain we would be back here in a step or two.
-        if left <= size or total_tokens([*shrunk, *recent]) - fixed <= free // 2:
+        beats_a_summary = total_tokens(shrunk) - total_tokens(kept) <= summary_tokens
+        if beats_a_summary or total_tokens([*shrunk, *recent]) - task_tokens <= free // 2:
             return self._rewrite(turn, [*shrunk, *recent], "tool results were shrunk")
         try:
-            summary, how = summarise(turn, older, size, budget), "older steps became a summary"
+            summary = summarise(turn, older, summary_tokens, budget)
+            how = "older steps became a summary"
         except ModelError as error:
-            summary = without_summary(older, size)
+            summary = without_summary(older, summary_tokens)
             how = f"older steps were dropped, as the summary failed ({str(error).rstrip('.')})"
         return self._rewrite(turn, [summary, *kept, *recent], how)
 
     def _estimated_budget(self, turn: Turn) -> int:
-        """The budget in estimated tokens, the unit that the history is counted in."""
+        """The budget in our estimate's tokens, each of which is `scale` of the provider's."""
         return int(self.budget(turn.model.window) / self.meter.scale)
 
     def _room(self, turn: Turn) -> int:

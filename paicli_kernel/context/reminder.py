@@ -19,7 +19,7 @@ class GoalReminder(Hook):
         self.every = every
 
     def before_step(self, turn: Turn) -> None:
-        if self.every and turn.steps and turn.steps % self.every == 0:
+        if self.every and turn.steps and turn.steps % self.every == 0 and not turn.stop_reason:
             turn.note("goal", REMINDER.format(steps=turn.steps, goal=_shorten(turn.prompt)))
 
 

@@ -16,12 +16,15 @@ if TYPE_CHECKING:
 class Hook:
     """Subclass this and override the methods that you need. Hooks run in the order given."""
 
-    # Whether the hook also steers the workers that a turn starts, as a budget must.
+    # Whether the hook also steers workers, the agents that run inside a turn, as a limit on
+    # spending must. Either way its `on_event` hears of them only through `Nested` events.
     inherited = False
 
     def __init_subclass__(cls) -> None:
         # A check on calls is inherited unless it says otherwise, or a worker would escape it.
-        if "before_tool" in vars(cls) and "inherited" not in vars(cls):
+        mixins = [base for base in cls.__mro__ if not issubclass(base, Hook)]
+        defined = {name for source in (cls, *mixins) for name in vars(source)}
+        if "before_tool" in defined and "inherited" not in defined:
             cls.inherited = True
 
     def before_step(self, turn: Turn) -> None:
@@ -39,7 +42,10 @@ class Hook:
         return None
 
     def after_tool(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        """Change a result, an error too, before the model or any observer sees it."""
+        """Change a result, an error too, before the model or any observer sees it.
+
+        The call is as the model sent it, since it may have failed validation.
+        """
         return result
 
     def before_finish(self, turn: Turn, answer: Message) -> str | None:

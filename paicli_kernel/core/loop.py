@@ -24,7 +24,7 @@ def run_loop(turn: Turn) -> RunResult:
             return turn.finish(reply.message.content, "length")
         elif objection := first_objection(turn, reply):
             turn.note("objection", objection)
-        elif turn.stop_reason is None:
+        elif turn.stop_reason is None:  # a hook may have stopped the turn instead of objecting
             return turn.finish(reply.message.content, "done")
 
     turn.note("stop", SUM_UP.format(why=turn.stop_detail))

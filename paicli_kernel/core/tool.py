@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, get_args, overload
 
@@ -37,6 +37,7 @@ class Tool:
     fn: Callable[..., Any] = field(repr=False)
     effect: Effect | None = None
     paths: tuple[str, ...] = field(default=(), repr=False)
+    confined: bool = field(default=False, repr=False)
     parallel: bool = field(default=False, repr=False)
     timeout: float | None = field(default=None, repr=False)
     retries: int = field(default=0, repr=False)
@@ -88,7 +89,10 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     Options:
         name, description: instead of the function's own.
         effect: what it does to the world (see `Effect`), for the permission policy.
-        paths: the parameters that name files; "path" if it reads or writes and has one.
+        paths: the parameters that name files; "path" if it reads or writes and has one. The
+            policy checks no others.
+        confined: a promise that a "command" or "code" tool starts its processes only through
+            `workspace.launch`, as `bash` does. Only then can the sandbox hold it.
         parallel: whether calls may overlap; by default, where the effect is "none" or "read".
         timeout: seconds after which the model is told that it failed; no limit by default.
         retries: further tries after an exception or a timeout; none by default.
@@ -97,29 +101,32 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """
     if fn is None:
         return partial(tool, **options)
-    if isinstance(fn, Tool) and not options:
-        return fn
+    if isinstance(fn, Tool):  # it keeps all that the options do not change, above all its effect
+        implied = _implied(options["effect"], fn.parameters) if "effect" in options else {}
+        return replace(fn, **implied | options) if options else fn
     if not callable(fn):
         raise TypeError(f"A tool must be a function, and {fn!r} is not one.")
-    function = fn.fn if isinstance(fn, Tool) else fn
-    named = function.func if isinstance(function, partial) else function
+    named = fn.func if isinstance(fn, partial) else fn
     name = options.get("name") or getattr(named, "__name__", type(named).__name__)
     try:
-        signature = Signature(function, inspect.getdoc(named) or "")
+        signature = Signature(fn, inspect.getdoc(named) or "")
     except (TypeError, NameError, PydanticUserError) as error:
         raise TypeError(
             f"{name} cannot be a tool: {str(error).split('. ')[0]}. Give it named parameters "
             "of types that JSON can carry: str, int, float, bool, list, dict or a pydantic model."
         ) from None
-    effect = options.get("effect")
-    has_path = effect in ("read", "write") and "path" in signature.schema["properties"]
     defaults: dict[str, Any] = {
         "name": name,
         "description": signature.description,
         "parameters": signature.schema,
-        "paths": ("path",) if has_path else (),
-        "parallel": effect in ("none", "read"),
+        **_implied(options.get("effect"), signature.schema),
     }
     return Tool(
-        fn=function, validate=signature.validate, injected=signature.injected, **defaults | options
+        fn=fn, validate=signature.validate, injected=signature.injected, **defaults | options
     )
+
+
+def _implied(effect: Effect | None, schema: dict[str, Any]) -> dict[str, Any]:
+    """The options that follow from an effect, unless they are given."""
+    has_path = effect in ("read", "write") and "path" in schema.get("properties", ())
+    return {"parallel": effect in ("none", "read")} | ({"paths": ("path",)} if has_path else {})

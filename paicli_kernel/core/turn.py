@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("paicli_kernel")
 
-# An agent that runs while these are set is that turn's worker, whatever code started it.
+# An agent that runs while these are set is that turn's worker.
 current_turn: ContextVar[Turn | None] = ContextVar("current_turn", default=None)
 current_call: ContextVar[str] = ContextVar("current_call", default="")
 

@@ -30,7 +30,8 @@ class Workspace:
     launch: Launcher = _launch_as_is
     # Files that are never written or rolled back, such as the open notebook.
     protected: set[Path] = field(default_factory=set)
-    # A fingerprint of each file as the agent last saw it, to notice the user's own changes.
+    # A fingerprint of each file as the agent last saw it: a hash, or for a huge one its size and
+    # time. A write is refused if the file no longer matches, so the user's own change survives.
     seen: dict[Path, object] = field(default_factory=dict)
 
     @property

@@ -61,7 +61,7 @@ class ChatModel:
         self._transport = Transport(
             endpoint, timeout or (900 if is_loopback(endpoint.url) else 300)
         )
-        self._opens_unmarked = False
+        self._opens_unmarked = False  # whether its replies begin with reasoning that has no tag
         self.name = name or endpoint.provider.model or self._the_one_served()
         self._dialect = Dialect(self.name)
         self._abilities = Abilities(self._transport, self.name, Facts(window, vision))
@@ -124,17 +124,17 @@ class ChatModel:
         return reply
 
     def _ask(self, request: Request, emit: Emit) -> Reply:
-        """The only layer that retries. A change of dialect is no retry: each is made just once."""
+        """Retry a failure that may pass. A change of dialect is no retry: each is made once."""
         failures = stalls = 0
         while True:
-            made = frozenset(self._dialect.changes)
+            made = frozenset(self._dialect.changes)  # a worker may add to them meanwhile
             body = self._dialect.encode(request, self.vision)
             try:
                 return self._try(request, body, emit)
             except Refusal as refusal:
                 if change := self._dialect.adapt(refusal, body, made):
                     self.warnings += filter(None, [change.notice])
-                    if refusal.is_late:
+                    if refusal.is_late:  # some text may have been shown already
                         emit(Retrying("The server refused a part of the request."))
                     continue
                 if refusal.is_overflow and refusal.stated_window:

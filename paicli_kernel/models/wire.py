@@ -43,8 +43,8 @@ class Encoder:
         if messages[: len(old)] != old:
             old, pieces = (), []
         # What follows the latest reply may yet be merged with a later message, so it is not kept.
-        new = reversed(range(len(old), len(messages)))
-        end = next((i + 1 for i in new if _is_reply(messages[i])), len(old))
+        reply_ends = [i + 1 for i in range(len(old), len(messages)) if _is_reply(messages[i])]
+        end = max(reply_ends, default=len(old))
         pieces = [*pieces, *self._pieces(messages[len(old) : end])]
         if len(self._known) > MAX_CONVERSATIONS:
             self._known.clear()
@@ -59,6 +59,7 @@ class Encoder:
                 said.append(message)
             if not (message.role == "tool" or _is_reply(message)):
                 continue
+            # The results of one reply must stay together, so their images wait for the last.
             if said and not (message.role == "tool" and said[-1].note == "images"):
                 yield to_bytes(self._user(said))
                 said = []

@@ -36,7 +36,7 @@ class ToolSmith(Hook):
         self.written: dict[str, Written] = {}
         self._tools: dict[str, Tool] = {}
         self._own = {
-            "write_tool": tool(self.write_tool, effect="code"),
+            "write_tool": tool(self.write_tool, effect="code", confined=True),
             "keep_tool": tool(self.keep_tool, effect="none", parallel=False),
         }
         self._has_read_shelf = False

@@ -87,7 +87,7 @@ class Written:
         turn = inspect.Parameter("_turn", inspect.Parameter.KEYWORD_ONLY, annotation=Turn)
         call.__signature__ = inspect.Signature([turn, *_parameters(function.args)])  # type: ignore[attr-defined]
         call.__doc__ = ast.get_docstring(function)
-        return tool(call, name=self.name, effect="code")
+        return tool(call, name=self.name, effect="code", confined=True)
 
     def _definition(self) -> ast.FunctionDef:
         if not re.fullmatch(r"[A-Za-z]\w{0,63}", self.name, re.ASCII):

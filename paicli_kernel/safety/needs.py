@@ -35,7 +35,7 @@ class Need:
     why: str
     path: str = ""  # the real path that it is about, for a rule to match
     command: Command | None = None  # or the command
-    frees: bool = False  # whether it can only be met outside the sandbox
+    leaves_sandbox: bool = False  # whether the sandbox would block it, even after a yes
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Needs:
 
     @property
     def only_reads(self) -> bool:
+        """Whether a command changes nothing. It says nothing of tools with other effects."""
         return not any(need.row in ("write", "command") for need in self.items)
 
     def add_tool(self, call: ToolCall, tool: Tool) -> None:
@@ -82,7 +83,7 @@ class Needs:
         )
         if not is_free:
             why = f"{self.show(real)} {ABOUT_PLACE[place]}."
-            self.items.append(Need("guarded", why, real, frees=True))
+            self.items.append(Need("guarded", why, real, leaves_sandbox=True))
         return real
 
     def forms(self, path: str) -> set[str]:

@@ -67,12 +67,11 @@ class Policy(Hook):
 
     def judge(self, turn: Turn, call: ToolCall, tool: Tool) -> Verdict:
         """This policy's verdict on a call. Nobody is asked, and nothing is run."""
-        needs = Needs(_gate(turn).places[self], str(turn.workspace.root))
+        needs = Needs(_ensure_gate(turn).places[self], str(turn.workspace.root))
         needs.add_tool(call, tool)
         if tool.effect == "command":
             add_script(needs, call.arguments.get("command"))
-        # A tool that is given no workspace cannot start its process through our sandbox.
-        can_be_held = tool.effect in ("command", "code") and bool(tool.injected)
+        can_be_held = tool.effect in ("command", "code") and tool.confined
         sandboxed = can_be_held and self._wants_sandbox(needs) and bool(find_sandbox())
         if self.always_sandbox and tool.effect in ("command", "code", "kernel") and not sandboxed:
             why = f"Sandbox: {describe_sandbox()}" if can_be_held else "This tool cannot use it."
@@ -82,14 +81,17 @@ class Policy(Hook):
     def _wants_sandbox(self, needs: Needs) -> bool:
         if self.always_sandbox:
             return True
-        if self.mode == "full" or any(need.frees for need in needs.items):
+        if self.mode == "full" or any(need.leaves_sandbox for need in needs.items):
             return False
-        has_hidden = any(rule.path and not rule.allow for rule in self.rules)
-        must_be_held = bool(needs.items or (needs.swept and has_hidden))
-        return self.mode == "workspace" or (needs.only_reads and must_be_held)
+        if self.mode == "workspace":
+            return True
+        # The stricter modes ask about any change. They use the sandbox only so that a command
+        # which reads can run unasked, though it might come upon a secret or a denied file.
+        denies_paths = any(rule.path and not rule.allow for rule in self.rules)
+        return needs.only_reads and bool(needs.items or (needs.swept and denies_paths))
 
     def before_tool(self, turn: Turn, call: ToolCall, tool: Tool) -> None:
-        gate = _gate(turn)
+        gate = _ensure_gate(turn)
         if self is not gate.policies[0]:
             return  # a worker is under its parents' policies too, and the first speaks for all
         verdicts = {policy: policy.judge(turn, call, tool) for policy in gate.policies}
@@ -102,7 +104,7 @@ class Policy(Hook):
         gate.grants[call.id] = Grant(tool, sandboxed, needs.only_reads, needs.paths)
 
     def after_tool(self, turn: Turn, call: ToolCall, result: ToolResult) -> ToolResult:
-        gate = _gate(turn)
+        gate = _ensure_gate(turn)
         gate.grants.pop(call.id, None)
         if names := gate.set_new_settings_aside():
             message = f"It ran, but made {', '.join(names)}, which takes the user's approval."
@@ -111,17 +113,18 @@ class Policy(Hook):
 
     def on_event(self, turn: Turn, event: Event) -> None:
         if isinstance(event, TurnStarted):
-            _gate(turn)
+            _ensure_gate(turn)
         elif isinstance(event, TurnEnded):  # after an interrupt, or a check's command
-            _gate(turn).set_new_settings_aside(may_ask=False)
+            _ensure_gate(turn).set_new_settings_aside(may_ask=False)
 
 
 def confirm(turn: Turn, question: Question) -> Answer:
     """Put a question of your own to whoever the outermost agent asks, whatever the mode."""
-    return _gate(turn).ask(question)
+    return _ensure_gate(turn).ask(question)
 
 
-def _gate(turn: Turn) -> Gate:
+def _ensure_gate(turn: Turn) -> Gate:
+    """The turn's gate. A new one puts itself in the workspace, for the tools to go through."""
     if gate := Gate.of(turn):
         return gate
     hooks = (hook for outer in reversed(turn.lineage) for hook in outer.hooks)

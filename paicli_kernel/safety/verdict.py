@@ -18,7 +18,7 @@ TABLE: dict[Row, tuple[Action | Literal["sandbox"], ...]] = {
     #             read-only  ask        workspace  full
     "write":    ("denied",  "asks",    "runs",    "runs"),  # a file in the workspace
     "command":  ("denied",  "asks",    "sandbox", "runs"),  # or code in a subprocess
-    "held":     ("sandbox", "sandbox", "sandbox", "runs"),  # such as grep -r beside a .env
+    "held":     ("sandbox", "sandbox", "sandbox", "runs"),  # safe only there: grep -r near .env
     "kernel":   ("denied",  "asks",    "asks",    "runs"),
     "guarded":  ("denied",  "asks",    "asks",    "runs"),  # outside, secret, settings, mass delete
     "function": ("denied",  "runs",    "runs",    "runs"),  # the user's own, with no effect given

@@ -14,7 +14,7 @@ MAX_SECONDS = 3600
 PYTHON_SECONDS = 600
 
 
-@tool(effect="command", keep="tail")
+@tool(effect="command", confined=True, keep="tail")
 def bash(workspace: Workspace, command: str, timeout: float = 120) -> str:
     """Run a command in a new shell, with no input: tests, git, programs.
     Not for reading, searching or editing files.
@@ -28,7 +28,7 @@ def bash(workspace: Workspace, command: str, timeout: float = 120) -> str:
     return f"{finished.output.rstrip()}\n[Exit code {finished.exit_code}]".lstrip("\n")
 
 
-@tool(effect="code", keep="tail")
+@tool(effect="code", confined=True, keep="tail")
 def python(workspace: Workspace, code: str) -> str:
     """Run Python, for any sum or data work. Returns prints and the last expression.
     Variables do not last between calls."""

@@ -8,6 +8,7 @@ from ..context import truncation
 from ..core.results import ToolError, ToolResult
 from ..core.tool import tool
 from ..core.workspace import Workspace
+from ..safety.secrets import redact
 from .files.disk import file_errors, fingerprint, locate
 from .files.documents import read_document
 from .files.text import Encoding, detect, text_chunks
@@ -69,6 +70,7 @@ def page(chunks: Iterable[str], offset: int, limit: int | None, room: int) -> st
     go_on = "" if remaining == 1 else f" Go on with offset={last + 1}."
     if shown.endswith("\n"):
         return f"{shown}[Lines {offset}-{last}{total}.{go_on}]"
+    shown = truncation.head_of(redact(text.partition("\n")[0]), room)  # half a key would slip by
     advice = "Search it with grep, or slice it with python."
     return f"{shown}\n[Line {offset}{total} is too long to show in full. {advice}{go_on}]"
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from paicli_kernel import Agent, tool
+from paicli_kernel import Agent, Workspace, tool
 from paicli_kernel.models import ScriptedModel, call
 from paicli_kernel.safety import Answer, Policy
 from paicli_kernel.tools import default_tools
@@ -183,7 +183,9 @@ def test_bad_modes_and_rules_are_refused():
 
 
 def test_always_sandbox_denies_where_there_is_none_whoever_says_yes(rig, no_sandbox, folder):
-    user = rig(tools=TOOLS, hooks=[Policy("full", lambda question: True, always_sandbox=True)])
+    user = rig(
+        "full", tools=TOOLS, hooks=[Policy("full", lambda question: True, always_sandbox=True)]
+    )
     for attempt in (bash("touch ran"), call("python", code="1"), call("kernel", code="1")):
         assert "only in the sandbox" in user.do(attempt).text
     assert not (folder / "ran").exists()
@@ -202,3 +204,21 @@ print("tree_sitter" in sys.modules, sandbox._fault.cache_info().currsize)
         "False",
         "0",
     ]
+
+
+def test_a_renamed_tool_is_checked_as_the_original_is(rig, no_sandbox):
+    renamed = [tool(one, name=f"my_{one.name}") for one in default_tools()]
+    for row in ("write", "write outside", "secret", "other command"):
+        attempt, cells = TABLE[row]
+        attempt = call(f"my_{attempt.name}", **attempt.arguments)
+        assert [rig(mode, tools=renamed).fate(attempt) for mode in MODES] == cells.split()
+
+
+@pytest.mark.needs("bwrap")
+@pytest.mark.parametrize(("confined", "fate"), [(False, "asks"), (True, "runs")])
+def test_only_a_tool_that_says_so_is_taken_to_be_in_the_sandbox(rig, confined, fate):
+    def build(workspace: Workspace) -> str:
+        return "ran"
+
+    tools = [tool(build, effect="code", confined=confined)]
+    assert rig("workspace", tools=tools).fate(call("build")) == fate

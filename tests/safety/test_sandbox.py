@@ -48,7 +48,7 @@ def test_a_socket_in_the_workspace_is_hidden(rig):
 @bwrap
 def test_always_sandbox_holds_even_in_full_mode(rig, tmp_path, folder):
     (tmp_path / "outside").write_text("mine")
-    user = rig(hooks=[Policy("full", always_sandbox=True)])
+    user = rig("full", hooks=[Policy("full", always_sandbox=True)])
     user.do(call("bash", command="touch inside; echo theirs > ../outside"))
     assert (folder / "inside").exists() and (tmp_path / "outside").read_text() == "mine"
 

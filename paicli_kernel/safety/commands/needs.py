@@ -168,4 +168,4 @@ def _add_effects(needs: Needs, command: Command) -> None:
         ):
             why = "Its git repository is outside the workspace."
     if why:
-        needs.items.append(Need("guarded", why, command=command, frees=True))
+        needs.items.append(Need("guarded", why, command=command, leaves_sandbox=True))

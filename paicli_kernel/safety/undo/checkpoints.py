@@ -22,7 +22,7 @@ from ..needs import paths_of
 from ..places import is_under, owning_turn
 from ..secrets import redact
 from .restore import Undone, named, restore
-from .snapshot import Scanner, too_large
+from .snapshot import WHOLE, Scanner, too_large
 from .store import Change, Checkpoint, State, Store
 
 
@@ -148,11 +148,7 @@ class _Watch:
     """One turn's checkpoint in the making. Workers' calls may overlap, and share one baseline."""
 
     def __init__(self, turn: Turn) -> None:
-        model: object = turn.model
-        while model is not None:  # a recording, perhaps inside a wrapper, is never rolled back
-            if isinstance(path := getattr(model, "path", None), Path):
-                turn.workspace.protected.add(path)
-            model = getattr(model, "model", None)
+        _protect_recordings(turn)
         self.scanner = Scanner(turn.workspace)
         prompt = " ".join(clean_text(redact(turn.prompt)).split())
         self.checkpoint = Checkpoint(turn.id, prompt[:77] + "..." if prompt[80:] else prompt)
@@ -166,9 +162,9 @@ class _Watch:
         scope = _scope_of(self.scanner, turn, call, tool)
         listing = self.scanner.listing(scope)
         earlier = [change.after for change in self.checkpoint.changes.values()]
-        states = self.scanner.snapshot(listing, "" in scope, earlier)
+        states = self.scanner.snapshot(listing, WHOLE in scope, earlier)
         for top in self._scope:  # what a running call may have changed already is not a start
-            states = {p: state for p, state in states.items() if top and not is_under(p, top)}
+            states = {p: s for p, s in states.items() if top != WHOLE and not is_under(p, top)}
         self._baseline |= states
         self._scope += scope
         self.running[turn, call.id] = call
@@ -178,7 +174,9 @@ class _Watch:
         if not self.running.pop((turn, call.id), None):
             return {}
         before, listing = self._baseline, self.scanner.listing(set(self._scope))
-        after = self._baseline = self.scanner.snapshot(listing, "" in self._scope, before.values())
+        after = self._baseline = self.scanner.snapshot(
+            listing, WHOLE in self._scope, before.values()
+        )
         changes = {}
         for path in sorted({path for path, _ in before.items() ^ after.items()}):
             self.checkpoint.add(path, Change(before.get(path), after.get(path)))
@@ -205,12 +203,21 @@ def _warning(large: list[str]) -> str:
 def _scope_of(scanner: Scanner, turn: Turn, call: ToolCall, tool: Tool) -> list[str]:
     """A tool that names the files it writes costs a look at those alone."""
     if tool.effect != "write" or not tool.paths:
-        return [""]
+        return [WHOLE]
     scope = []
     for name in paths_of(call, tool):
         path = turn.workspace.resolve(name)
         while not os.path.exists(path.parent):  # the folders that it makes on the way
             path = path.parent
-        if path.is_relative_to(scanner.workspace.root):
-            scope.append(os.path.join(path, "")[len(scanner.prefix) : -1])
+        if path.is_relative_to(root := scanner.workspace.root):
+            scope.append(WHOLE if path == root else str(path.relative_to(root)))
     return list(filter(scanner.is_covered, scope))
+
+
+def _protect_recordings(turn: Turn) -> None:
+    """A model's recording, perhaps inside a wrapper, is never rolled back."""
+    model: object = turn.model
+    while model is not None:
+        if isinstance(path := getattr(model, "path", None), Path):
+            turn.workspace.protected.add(path)
+        model = getattr(model, "model", None)

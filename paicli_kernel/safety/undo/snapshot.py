@@ -11,12 +11,13 @@ from ..places import Places, is_generated, is_under, walk
 from .store import State, Store
 
 MAX_FILE_BYTES, MAX_TOTAL_BYTES, MAX_ENTRIES = 50_000_000, 1_000_000_000, 100_000
+WHOLE = ""  # the path of the workspace itself
 
 Listing = dict[str, os.stat_result]
 
 
 class Scanner:
-    """Paths here are relative to the workspace. A scope is a list of them; "" is everything."""
+    """Paths here are relative to the workspace. A scope is a list of them, or of `WHOLE`."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.places = workspace, Places(workspace)

@@ -6,6 +6,7 @@ import re
 from ...context import truncation
 from ...context.spill import MAX_SPILL_BYTES, spill
 from ...core.workspace import Workspace
+from ...safety.secrets import redact
 from ..files.text import decode_output
 
 MAX_LINE_BYTES = 65_536
@@ -37,6 +38,7 @@ class BoundedOutput:
         end = self.end.decode(errors="ignore")  # the slice may have begun inside a character
         if self.size <= self.room:
             return end
+        end = redact(end)  # before the cut, since half a key would no longer be recognised
         tail = truncation.tail_of(end, self.room)
         lines = self.newlines + (not end.endswith("\n"))
         last_cut = lines - truncation.count_lines(tail) + (not end.endswith("\n" + tail))

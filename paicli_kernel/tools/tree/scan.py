@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 
 from ...core.results import ToolError
 from ...core.turn import current_turn
+from ...safety.secrets import redact
 from ..files import notebooks
 from ..files.documents import MAX_DOCUMENT_BYTES
 from ..files.text import detect, text_chunks
@@ -168,6 +169,8 @@ def _blocks(chunks: Iterable[str]) -> Iterator[tuple[int, str]]:
 def _around(line: str, position: int) -> str:
     if len(line) <= MAX_SHOWN:
         return line
+    # Before the cut, since half a key would no longer be recognised.
+    line, position = redact(line), len(redact(line[:position]))
     start = max(position - MAX_SHOWN // 3, 0)
     end = start + MAX_SHOWN
     return "..." * (start > 0) + line[start:end] + "..." * (end < len(line))

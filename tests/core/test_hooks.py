@@ -1,0 +1,71 @@
+"""Which hooks an agent runs, and whom they bind."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from paicli_kernel import Agent, Hook, ToolError
+from paicli_kernel.context.reminder import GoalReminder
+from paicli_kernel.core.events import Nested
+from paicli_kernel.models import ScriptedModel, call
+from paicli_kernel.safety import Policy
+from tests.watching import Watch
+
+
+class Refusing:
+    def __init__(self, name="write"):
+        self.name = name
+
+    def before_tool(self, turn, call, tool):
+        if tool.name == self.name:
+            raise ToolError("Not that one.", "denied")
+
+
+class Deny(Refusing, Hook):
+    pass
+
+
+def writer():
+    return ScriptedModel([call("write", path="a.txt", content="a"), "Done."])
+
+
+def test_a_hook_for_one_run_joins_the_agents_own_of_that_class(folder):
+    result = Agent(writer(), mode="full", hooks=[Deny("write")]).run("Go", hooks=[Deny("bash")])
+    assert "Not that one" in result.messages[2].content and not (folder / "a.txt").exists()
+
+
+def test_a_check_from_a_mixin_binds_workers(folder):
+    def delegate() -> str:
+        return Agent(writer(), mode="full").run("Write").messages[2].content
+
+    lead = Agent(ScriptedModel([call("delegate"), "Done."]), [delegate], mode="full")
+    assert "Not that one" in lead.run("Go", hooks=[Deny()]).messages[2].content
+    assert not (folder / "a.txt").exists()
+
+
+def test_a_worker_on_a_plain_thread_is_bound_and_heard(folder):
+    def delegate() -> str:
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(worker.run, "Write").result().messages[2].content
+
+    lead, watch = Agent(ScriptedModel([call("delegate"), "Done."]), mode="full"), Watch()
+    worker = lead.worker("helper")
+    worker.model, lead.tools = writer(), [delegate]
+    assert "Not that one" in lead.run("Go", hooks=[Deny(), watch]).messages[2].content
+    assert watch.own(Nested) and not (folder / "a.txt").exists()
+
+    worker.model = writer()
+    worker.run("Write, now that the lead's turn is over")
+    assert (folder / "a.txt").exists()
+
+
+def test_a_mode_is_never_dropped_for_a_policy_hook():
+    with pytest.raises(ValueError, match="disagree"):
+        Agent(mode="read-only", hooks=[Policy(network=True)])
+    assert Agent(mode="read-only", hooks=[Policy("read-only")]).mode == "read-only"
+
+
+def test_a_turn_that_has_stopped_is_not_reminded_to_go_on():
+    model = ScriptedModel(lambda scene: call("find", pattern=str(len(scene.calls))))
+    result = Agent(model, max_steps=4, hooks=[GoalReminder(every=2)]).run("Go")
+    assert [message.note for message in result.messages if message.note] == ["goal", "stop"]
