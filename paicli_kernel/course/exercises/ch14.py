@@ -62,9 +62,12 @@ def Faithful(answer: Any) -> None:
         turn = Turn("Do I have 90 days?", ScriptedModel(), Workspace(Path.cwd(), Path.cwd()))
         said = Message("assistant", text)
         turn.added += [Message("user", turn.prompt), Message("tool", source), said]
-        turn.history += turn.added
+        turn.history += [Message("tool", "3 days."), *turn.added]
         actual = answer().before_finish(turn, said)
-        given = f"the question {turn.prompt!r}, the result {source!r} and the answer {text!r}"
+        given = (
+            f"an earlier turn's result '3 days.', then the question {turn.prompt!r}, "
+            f"the result {source!r} and the answer {text!r}"
+        )
         if unfounded:
             require(unfounded in str(actual), given, f"an objection that names {unfounded}", actual)
         else:
