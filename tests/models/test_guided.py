@@ -10,16 +10,13 @@ from pydantic import BaseModel
 
 from paicli_kernel import Agent, Hook
 from paicli_kernel.core.events import TextArrived
-from paicli_kernel.core.messages import Message, ToolCall
+from paicli_kernel.core.messages import Message
 from paicli_kernel.core.model import Reply
-from paicli_kernel.models import ChatModel, ScriptedModel, serve
-from paicli_kernel.models.guided import CHANGES, Guidance, GuidedModel, wording
+from paicli_kernel.models import ScriptedModel, serve
+from paicli_kernel.models.guided import CHANGES, Guidance, GuidedModel
 from paicli_kernel.models.guided.actions import answer_so_far, read_action, written
-from paicli_kernel.models.guided.checks import GUESSED, UNCHANGED, guessed_numbers
-from paicli_kernel.models.guided.guidance import is_small
-from paicli_kernel.models.guided.mending import mended
+from paicli_kernel.models.guided.checks import GUESSED, UNCHANGED
 from paicli_kernel.safety import Answer
-from paicli_kernel.tools import python
 
 
 def act(name, **arguments):
@@ -296,45 +293,6 @@ def test_a_plain_question_takes_one_request():
     assert len(requests) == 1
 
 
-def test_numbers_may_be_rounded_and_grouped():
-    assert guessed_numbers("1. $3,163.30 or 120, not 7", ["3163.2975", "4,120"]) == ["7"]
-
-
-@pytest.mark.parametrize(
-    ("code", "expected"),
-    [
-        ("total = 1 + 2", "total = 1 + 2\ntotal"),
-        ("math.pi", "import math\nmath.pi"),
-        ("import math\nmath.pi", "import math\nmath.pi"),
-        ("print(len('ab')", "print(len('ab'))"),
-        ("'a'.split('\n')", "'a'.split('\\n')"),
-        ("def (", "def ("),
-    ],
-)
-def test_slips_in_code_are_mended(code, expected):
-    assert mended(ToolCall("python", {"code": code}), python).arguments["code"] == expected
-
-
-@pytest.mark.parametrize(
-    ("prompt", "asks", "changes"),
-    [
-        ("How many lines did I add to a.txt?", True, False),
-        ("I put 5 in a jar. How many are there?", True, False),
-        ("Can you fix a.py?", False, True),
-        ("What is wrong with a.py? Fix it.", False, True),
-        ("Summarise a.txt, but don't change it", False, False),
-        ("Add up the numbers in a.txt", False, False),
-        ("Write a haiku about os.path", False, False),
-        ("把 a.txt 的第一行删掉", False, True),
-        ("a.txt 里写了什么？", True, False),
-        ("Wie viele Zeilen hat a.txt?", False, False),
-    ],
-)
-def test_wording(prompt, asks, changes):
-    assert wording.only_asks(prompt) == asks
-    assert wording.orders(prompt, wording.ALTERS, wording.MOVES) == changes
-
-
 def test_with_no_changes_only_the_format_is_left(folder):
     (folder / "a.txt").write_text("x")
     agent, requests = guided(answer("Done, all 99."), changes=())
@@ -344,21 +302,6 @@ def test_with_no_changes_only_the_format_is_left(folder):
     assert options(requests[0], "read", "path") is None
     with pytest.raises(ValueError, match="Unknown changes"):
         Guidance(["exmaples"])
-
-
-@pytest.mark.parametrize(
-    ("name", "url", "small"),
-    [
-        ("qwen3:1.7b", "http://127.0.0.1:1/v1", True),
-        ("paicli-smollm2-135M-instruct:q8_0", "http://127.0.0.1:1/v1", True),
-        ("qwen3:8b", "http://127.0.0.1:1/v1", False),
-        ("qwen3:30b-a3b-instruct", "http://127.0.0.1:1/v1", False),
-        ("mistral", "http://127.0.0.1:1/v1", False),
-        ("qwen3:1.7b", "https://models.invalid/v1", False),
-    ],
-)
-def test_small_means_few_parameters_on_this_machine(name, url, small):
-    assert is_small(ChatModel(name, base_url=url)) == small
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,65 @@
+"""The rules of thumb behind guided mode, each by itself."""
+
+import pytest
+
+from paicli_kernel.core.messages import ToolCall
+from paicli_kernel.models import ChatModel
+from paicli_kernel.models.guided import wording
+from paicli_kernel.models.guided.checks import guessed_numbers
+from paicli_kernel.models.guided.guidance import is_small
+from paicli_kernel.models.guided.mending import mended
+from paicli_kernel.tools import python
+
+
+def test_numbers_may_be_rounded_and_grouped():
+    assert guessed_numbers("1. $3,163.30 or 120, not 7", ["3163.2975", "4,120"]) == ["7"]
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("total = 1 + 2", "total = 1 + 2\ntotal"),
+        ("math.pi", "import math\nmath.pi"),
+        ("import math\nmath.pi", "import math\nmath.pi"),
+        ("print(len('ab')", "print(len('ab'))"),
+        ("'a'.split('\n')", "'a'.split('\\n')"),
+        ("def (", "def ("),
+    ],
+)
+def test_slips_in_code_are_mended(code, expected):
+    assert mended(ToolCall("python", {"code": code}), python).arguments["code"] == expected
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asks", "changes"),
+    [
+        ("How many lines did I add to a.txt?", True, False),
+        ("I put 5 in a jar. How many are there?", True, False),
+        ("Can you fix a.py?", False, True),
+        ("What is wrong with a.py? Fix it.", False, True),
+        ("Summarise a.txt, but don't change it", False, False),
+        ("Add up the numbers in a.txt", False, False),
+        ("Write a haiku about os.path", False, False),
+        ("把 a.txt 的第一行删掉", False, True),
+        ("a.txt 里写了什么？", True, False),
+        ("Wie viele Zeilen hat a.txt?", False, False),
+    ],
+)
+def test_wording(prompt, asks, changes):
+    assert wording.only_asks(prompt) == asks
+    assert wording.orders(prompt, wording.ALTERS, wording.MOVES) == changes
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "small"),
+    [
+        ("qwen3:1.7b", "http://127.0.0.1:1/v1", True),
+        ("paicli-smollm2-135M-instruct:q8_0", "http://127.0.0.1:1/v1", True),
+        ("qwen3:8b", "http://127.0.0.1:1/v1", False),
+        ("qwen3:30b-a3b-instruct", "http://127.0.0.1:1/v1", False),
+        ("mistral", "http://127.0.0.1:1/v1", False),
+        ("qwen3:1.7b", "https://models.invalid/v1", False),
+    ],
+)
+def test_small_means_few_parameters_on_this_machine(name, url, small):
+    assert is_small(ChatModel(name, base_url=url)) == small
