@@ -35,20 +35,11 @@ from .tools import default_tools
 
 H = TypeVar("H", bound=Hook)
 MAX_DEPTH = 3  # workers of workers of workers, and no further
-# A hook of one of these classes takes the place of the one that an agent has. Any other is added.
-STANDARD = (
-    RepetitionGuard,
-    GoalReminder,
-    Guidance,
-    Instructions,
-    Memory,
-    Policy,
-    Checkpoints,
-    Redaction,
-    Truncation,
-    Compaction,
-    AuditLog,
-    Saver,
+# A hook of one of these classes takes the place of the one that an agent has. Any other is added,
+# so that no check is ever displaced by a second one.
+REPLACEABLE = (
+    *(RepetitionGuard, GoalReminder, Guidance, Instructions, Memory),
+    *(Checkpoints, Redaction, Truncation, Compaction, AuditLog, Saver),
 )
 # `worker()` hands these on, so that a worker has our settings even when it runs by itself.
 SHARED_WITH_WORKERS = (RepetitionGuard, GoalReminder, Guidance, Policy, Checkpoints, AuditLog)
@@ -96,15 +87,27 @@ class Agent:
         self.tools: list[Callable[..., Any]] = list(
             by_name([*default_tools(), remember] if tools is None else tools).values()
         )
-        self.hooks = merge_hooks(hooks, self._standard_hooks(mode, approve))
-        if mode is not None and mode != self.mode:
-            raise ValueError(f"mode={mode!r} and the Policy in hooks= disagree. Give only one.")
+        hooks = list(hooks)
+        self.hooks = merge_hooks(hooks, self._standard_hooks(self._policy(hooks, mode, approve)))
         self._connected: tuple[Settings, Model] | None = None
         self._lead: Agent | None = None  # whose worker this is
+        self._made_in: Turn | None = None
         self._running: Turn | None = None
         self._busy = Lock()
 
-    def _standard_hooks(self, mode: str | None, approve: Approver | None) -> list[Hook]:
+    def _policy(self, hooks: list[Hook], mode: str | None, approve: Approver | None) -> Policy:
+        """The first one among `hooks`, or else a new one."""
+        policy = next((hook for hook in hooks if isinstance(hook, Policy)), None)
+        if policy is None:
+            return Policy(
+                mode or self.settings.mode, approve, network=self.settings.sandbox_network
+            )
+        if mode is not None and mode != policy.mode:
+            raise ValueError(f"mode={mode!r} and the Policy in hooks= disagree. Give only one.")
+        policy.approve = policy.approve or approve
+        return policy
+
+    def _standard_hooks(self, policy: Policy) -> list[Hook]:
         embedder = embedder_for(self.settings.embedding_model, self.current_model)
         return [
             RepetitionGuard(),
@@ -112,7 +115,7 @@ class Agent:
             Guidance(enabled=None),
             Instructions(),
             Memory(embedder, self.settings.memory),
-            Policy(mode or self.settings.mode, approve, network=self.settings.sandbox_network),
+            policy,
             Checkpoints(),
             Redaction(),
             Truncation(),
@@ -152,14 +155,13 @@ class Agent:
     def prepare(self, prompt: str, hooks: Iterable[Hook] = ()) -> Turn:
         """The turn that `prompt` would begin. Nothing is sent or added to the history."""
         model, tools = self.current_model(), by_name(self.tools)
-        self.workspace.result_limit = result_limit(model.window)
-        if not self.hook(Memory).enabled and tools.get("remember") is remember:
-            del tools["remember"]
-        standing = self.hook(Instructions).text(self.workspace, model.window)
-        system = system_prompt(tools.values(), f"{standing}\n\n{self.instructions}")
         chain = merge_hooks(hooks, self.hooks)
-        guidance = next(hook for hook in chain if isinstance(hook, Guidance))
-        model = guidance.adapt(model, self.settings.guided)
+        self.workspace.result_limit = result_limit(model.window)
+        if not find_hook(chain, Memory).enabled and tools.get("remember") is remember:
+            del tools["remember"]
+        standing = find_hook(chain, Instructions).text(self.workspace, model.window)
+        system = system_prompt(tools.values(), f"{standing}\n\n{self.instructions}")
+        model = find_hook(chain, Guidance).adapt(model, self.settings.guided)
         return Turn(
             prompt,
             model,
@@ -174,9 +176,11 @@ class Agent:
         )
 
     def _parent_turn(self) -> Turn | None:
-        """A plain thread does not carry `current_turn`, so a worker also asks its lead."""
+        """A plain thread does not carry `current_turn`, so a worker remembers where it is from."""
         if turn := current_turn.get():
             return turn
+        if self._made_in and not self._made_in.is_over:
+            return self._made_in
         return (self._lead._running or self._lead._parent_turn()) if self._lead else None
 
     def current_model(self) -> Model:
@@ -195,27 +199,27 @@ class Agent:
         tools: Iterable[Callable[..., Any]] | None = None,
     ) -> "Agent":
         """A new agent like this one, under the same policy, with an empty history."""
+        ours = self._running.hooks if self._running else self.hooks  # with this run's own
         worker = Agent(
             self.current_model(),
             self.tools if tools is None else tools,
             self.instructions if instructions is None else instructions,
             self.workspace.root,
             max_steps=self.max_steps,
-            hooks=map(self.hook, SHARED_WITH_WORKERS),
+            hooks=[hook for hook in ours if isinstance(hook, SHARED_WITH_WORKERS)],
         )
-        worker.name, worker.workspace.home, worker._lead = name, self.workspace.home, self
+        worker.name, worker.workspace.home = name, self.workspace.home
+        worker._lead, worker._made_in = self, current_turn.get()
         worker.hook(Memory).enabled = worker.hook(Saver).enabled = False  # they are the user's
-        worker.hook(Instructions).enabled = self.hook(Instructions).enabled
-        worker.hook(Compaction).window = self.hook(Compaction).window
+        worker.hook(Instructions).enabled = find_hook(ours, Instructions).enabled
+        worker.hook(Compaction).window = find_hook(ours, Compaction).window
+        worker.hook(Compaction).enabled = find_hook(ours, Compaction).enabled
         worker.workspace.protected = self.workspace.protected
         return worker
 
     def hook(self, kind: type[H]) -> H:
         """This agent's hook of a class, to inspect or adjust."""
-        for hook in self.hooks:
-            if isinstance(hook, kind):
-                return hook
-        raise LookupError(f"This agent has no {kind.__name__} hook.")
+        return find_hook(self.hooks, kind)
 
     @property
     def policy(self) -> Policy:
@@ -273,16 +277,24 @@ def by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool]:
     return tools
 
 
+def find_hook(hooks: Iterable[Hook], kind: type[H]) -> H:
+    for hook in hooks:
+        if isinstance(hook, kind):
+            return hook
+    raise LookupError(f"This agent has no {kind.__name__} hook.")
+
+
 def merge_hooks(extra: Iterable[Hook], present: list[Hook]) -> list[Hook]:
-    """`extra`, then `present`, where a hook of a `STANDARD` class takes its like's place."""
+    """`extra`, then `present`, but for the hooks that have a place of their own."""
     first, rest = [], list(present)
     for hook in extra:
         if not isinstance(hook, Hook):
             raise TypeError(f"{hook!r} is not a hook. Pass an instance of a subclass of Hook.")
-        kinds = tuple(kind for kind in STANDARD if isinstance(hook, kind))
-        same = [i for i, other in enumerate(present) if other is hook or isinstance(other, kinds)]
-        if same:
+        kinds = tuple(kind for kind in REPLACEABLE if isinstance(hook, kind))
+        if same := [i for i, other in enumerate(rest) if other is hook or isinstance(other, kinds)]:
             rest[same[0]] = hook
+        elif isinstance(hook, Policy):  # it joins the agent's own, and the stricter one wins
+            rest.insert(rest.index(find_hook(rest, Policy)) + 1, hook)
         else:
             first.append(hook)
     return first + rest

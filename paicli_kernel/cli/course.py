@@ -27,7 +27,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"Kept your {name}. For the course's newer one, rename yours and run this again.")
     if args.no_open:
         return 0
-    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder.resolve()}"]
+    # -P: a learner's random.py must not stand in for the library's.
+    command = [sys.executable, "-P", "-m", "jupyterlab", f"--ServerApp.root_dir={folder.resolve()}"]
     command += [f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}"]
     command += ["--no-browser"] if args.no_browser else []
     command += [f"--port={args.port}"] if args.port else []

@@ -102,7 +102,9 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     if fn is None:
         return partial(tool, **options)
     if isinstance(fn, Tool):  # it keeps all that the options do not change, above all its effect
-        implied = _implied(options["effect"], fn.parameters) if "effect" in options else {}
+        effect = options.get("effect", fn.effect)
+        implied = {} if effect == fn.effect else _implied(effect, fn.parameters)
+        implied["paths"] = fn.paths or implied.get("paths", ())
         return replace(fn, **implied | options) if options else fn
     if not callable(fn):
         raise TypeError(f"A tool must be a function, and {fn!r} is not one.")

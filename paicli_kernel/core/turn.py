@@ -54,7 +54,7 @@ class Turn:
         self.stop_reason: StopReason | None = None
         self.stop_detail = ""
         self.result: RunResult | None = None
-        self.started = time.monotonic()
+        self.started, self.is_over = time.monotonic(), False
         self._notes: list[Message] = []
         self._parent_call = current_call.get()
         # Interrupt reaches only the main thread, so workers and slow tools watch this flag.
@@ -87,6 +87,7 @@ class Turn:
             raise
         finally:
             current_turn.reset(token)
+            self.is_over = True
             self._repair()
             self.emit(TurnEnded(self.result, failure))
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..core.hooks import Hook
     from ..core.messages import Message
     from ..core.model import Model
+    from ..core.tool import Tool
     from ..safety.rules import Rule
     from ..settings import Settings
     from .recording import Tape
@@ -90,7 +91,7 @@ class Session:
             raise ValueError(f"There is no option {min(unknown)}. `%agent_config?` lists them.")
         restore = self._restorer()
         try:
-            self._apply(changes)
+            self._apply(changes, is_lasting=True)
         except BaseException:
             restore()
             raise
@@ -100,7 +101,7 @@ class Session:
         """Options for one turn."""
         restore = self._restorer() if changes else lambda: None
         try:
-            self._apply(changes)
+            self._apply(changes, is_lasting=False)
             yield
         finally:
             restore()
@@ -117,7 +118,7 @@ class Session:
 
         return restore
 
-    def _apply(self, changes: Mapping[str, Any]) -> None:
+    def _apply(self, changes: Mapping[str, Any], is_lasting: bool) -> None:
         """What an `Agent` has a place for goes there, so that Python can change it too."""
         if "workspace" in changes:
             self._move_to(changes["workspace"] or ".")
@@ -125,7 +126,8 @@ class Session:
         if "provider" in changes or "base_url" in changes:  # the old key and model were another's
             self.options = {k: v for k, v in self.options.items() if k not in ENDPOINT}
             agent.model = None
-        for key, value in changes.items():
+        for key in sorted(changes, key=lambda key: key == "tool"):  # it adds to what --tools chose
+            value = changes[key]
             match key:
                 case "model":
                     agent.model = None if isinstance(value, str) else value
@@ -144,11 +146,12 @@ class Session:
                 case "tools":
                     agent.tools = self._tools_named(value)
                 case "hook" if value is not None:
-                    value = _with_hooks(self.options.get("hook") or [], _listed(value))
+                    value = self._with_hooks(_listed(value), is_lasting)
+                case "tool":
+                    value = self._with_tools(None if value is None else _listed(value))
                 case "share" if isinstance(value, bool):
                     value = "on" if value else "off"
             self.options[key] = value
-        self._add_tools(_listed(changes.get("tool") or []))
         self.hooks_for_options()  # refuses a budget that makes no sense now, not at the next turn
 
     def _move_to(self, workspace: str | os.PathLike[str]) -> None:
@@ -177,15 +180,39 @@ class Session:
             )
         return [self.known_tools[name] if isinstance(name, str) else name for name in names]
 
-    def _add_tools(self, functions: list[Any]) -> None:
-        """A function that has been defined again takes the place of the old one."""
+    def _with_tools(self, functions: list[Any] | None) -> list[Tool]:
+        """Add to the agent's tools, or with None take all those back. Returns all that are added.
+
+        A function that has been defined again takes the place of the old one.
+        """
         from ..agent import by_name
 
+        tools, added = by_name(self.agent.tools), self.options.get("tool") or []
+        if functions is None:
+            usual = by_name(self.default_tools)  # one of these may have been replaced
+            kept = (usual.get(name) if tool in added else tool for name, tool in tools.items())
+            self.agent.tools = list(filter(None, kept))
+            return []
         try:
-            tools = by_name(self.agent.tools) | by_name(functions)
+            new = by_name(functions)
         except TypeError as error:
             raise ValueError(str(error)) from None
-        self.agent.tools = list(tools.values())
+        self.agent.tools = list((tools | new).values())
+        return [*added, *new.values()]
+
+    def _with_hooks(self, new: list[Any], is_lasting: bool) -> list[Hook]:
+        """Running a cell twice makes its hook twice. The one that lost its variable gives way."""
+        from ..core.hooks import Hook
+
+        if not all(isinstance(hook, Hook) for hook in new):
+            raise ValueError(
+                "--hook takes a variable that holds an instance of a subclass of Hook."
+            )
+        named = set(map(id, self.shell.user_ns.values()))
+        classes = {type(hook).__name__ for hook in new} if is_lasting else ()
+        old = self.options.get("hook") or ()
+        kept = [hook for hook in old if id(hook) in named or type(hook).__name__ not in classes]
+        return list({id(hook): hook for hook in [*kept, *new]}.values())
 
     def current_model(self) -> Model:
         """The model that the next turn would use."""
@@ -279,12 +306,3 @@ def _with_rules(old: list[Rule], allow: bool, texts: Any) -> list[Rule]:
             raise ValueError(f"A rule begins with tool:, path: or command:, unlike {text!r}.")
         new.append(Rule(allow, **{field: pattern}))
     return list(dict.fromkeys([*old, *new]))
-
-
-def _with_hooks(old: list[Hook], new: list[Any]) -> list[Hook]:
-    """Running a cell twice must not add its hook twice, though it defines the class again."""
-    from ..core.hooks import Hook
-
-    if not all(isinstance(hook, Hook) for hook in new):
-        raise ValueError("--hook takes a variable that holds an instance of a subclass of Hook.")
-    return list({type(hook).__name__: hook for hook in [*old, *new]}.values())

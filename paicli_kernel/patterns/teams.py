@@ -6,7 +6,7 @@ and `lead.undo()` takes all of it back.
 
 from collections.abc import Iterable, Sequence
 
-from ..agent import Agent, by_name
+from ..agent import Agent, by_name, find_hook
 from ..context.prompt import system_prompt
 from ..core.hooks import Hook
 from ..core.loop import run_loop
@@ -31,7 +31,7 @@ def supervise(
     by_name([*lead.tools, *team])  # refuses a clash of names before the turn begins
     with lead.turn(prompt, hooks) as turn:
         turn.tools = by_name([*turn.tools.values(), *team])
-        standing = lead.hook(Instructions).text(turn.workspace, turn.model.window)
+        standing = find_hook(turn.hooks, Instructions).text(turn.workspace, turn.model.window)
         instructions = f"{standing}\n\n{SUPERVISING}\n{lead.instructions}"
         turn.system = system_prompt(turn.tools.values(), instructions)
         return run_loop(turn)

@@ -28,16 +28,24 @@ class Temperatures(Hook):
         self._writing_step: WeakKeyDictionary[Turn, int] = WeakKeyDictionary()
 
     def shape_context(self, turn: Turn, request: Request) -> Request:
+        if self._is_overruled(turn):
+            return request
         if self in turn.hooks and (self._is_writing(turn) or not request.tools):
             return replace(request, tools=(), temperature=self.answer)
         return replace(request, temperature=self.tools)
 
     def before_finish(self, turn: Turn, answer: Message) -> str | None:
         is_draft = self in turn.hooks and bool(turn.tools) and not self._is_writing(turn)
-        if is_draft and self.tools != self.answer and turn.steps < turn.max_steps:
+        can_redo = turn.steps < turn.max_steps and not self._is_overruled(turn)
+        if is_draft and can_redo and self.tools != self.answer:
             self._writing_step[turn] = turn.steps + 1
             return WRITE
         return None
+
+    def _is_overruled(self, turn: Turn) -> bool:
+        """Of two, the first counts. Each would take the other's answer for a draft."""
+        first = next((hook for hook in turn.hooks if isinstance(hook, Temperatures)), self)
+        return first is not self
 
     def _is_writing(self, turn: Turn) -> bool:
         return self._writing_step.get(turn) == turn.steps

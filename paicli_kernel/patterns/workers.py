@@ -14,6 +14,7 @@ from ..core.messages import Message
 from ..core.results import RunResult, StopReason, ToolError
 from ..core.tool import Tool, tool
 from ..core.turn import Turn
+from .reflection import Verify
 
 
 def fresh(agent: Agent) -> Agent:
@@ -94,5 +95,9 @@ def turn_notes(turn: Turn) -> list[Message]:
 
 def conclude(turn: Turn, text: str, reason: StopReason) -> RunResult:
     """End a turn whose answer its workers wrote, so that the conversation can go on from it."""
-    turn.add(Message("assistant", text))
+    turn.add(answer := Message("assistant", text))
+    checks = [hook for hook in turn.chain if isinstance(hook, Verify) and reason == "done"]
+    # Nobody here can be sent back to work, so the first failure is final.
+    if any(check.before_finish(turn, answer) or turn.stop_reason for check in checks):
+        text, reason = f"{text}\n\n(This answer did not pass the check.)", "stuck"
     return turn.finish(text, reason)

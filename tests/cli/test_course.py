@@ -18,6 +18,8 @@ def test_a_terminal_opens_in_the_copy_and_finds_paicli(folder, tmp_path):
     changes = {"JUPYTER_RUNTIME_DIR": str(tmp_path / "runtime"), "JUPYTER_TOKEN": "t" * 20}
     changes |= {"SHELL": "/bin/sh", "PATH": os.defpath}  # as if never activated
     command = [sys.executable, "-m", "paicli_kernel", "course", "mine", "--no-browser"]
+    (folder / "mine").mkdir()
+    (folder / "mine" / "random.py").write_text("print('a file of my own')")
     with (tmp_path / "log").open("w") as log:
         server = subprocess.Popen(command, env=os.environ | changes, stdout=log, stderr=log)
     try:

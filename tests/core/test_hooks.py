@@ -5,10 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from paicli_kernel import Agent, Hook, ToolError
+from paicli_kernel.context.compaction import Compaction
 from paicli_kernel.context.reminder import GoalReminder
 from paicli_kernel.core.events import Nested
+from paicli_kernel.memory import Instructions, Memory
 from paicli_kernel.models import ScriptedModel, call
 from paicli_kernel.safety import Policy
+from paicli_kernel.safety.guards import RepetitionGuard
 from tests.watching import Watch
 
 
@@ -69,3 +72,27 @@ def test_a_turn_that_has_stopped_is_not_reminded_to_go_on():
     model = ScriptedModel(lambda scene: call("find", pattern=str(len(scene.calls))))
     result = Agent(model, max_steps=4, hooks=[GoalReminder(every=2)]).run("Go")
     assert [message.note for message in result.messages if message.note] == ["goal", "stop"]
+
+
+def test_a_policy_for_one_run_never_loosens_the_agents_own(folder):
+    agent = Agent(writer(), mode="workspace")
+    agent.policy.deny(path="a.txt")
+    assert "a rule against it" in agent.run("Go", hooks=[Policy("full")]).messages[2].content
+    result = Agent(writer(), mode="full").run("Go", hooks=[Policy("read-only")])
+    assert "read-only" in result.messages[2].content and not (folder / "a.txt").exists()
+
+
+def test_a_policy_hook_with_no_approver_takes_the_agents(folder):
+    Agent(writer(), hooks=[Policy("ask")], approve=lambda question: True).run("Go")
+    assert (folder / "a.txt").exists()
+
+
+def test_standard_hooks_for_one_run_shape_its_prompt_and_its_workers(folder):
+    (folder / "AGENTS.md").write_text("Answer in verse.")
+    agent, guard = Agent(ScriptedModel()), RepetitionGuard(None)
+    off = [Instructions(enabled=False), Memory(enabled=False), Compaction(enabled=False), guard]
+    with agent.turn("Go", off) as turn:
+        worker = agent.worker("helper")
+    assert "verse" not in turn.system and "remember" not in turn.tools
+    assert worker.hook(RepetitionGuard) is guard and not worker.hook(Compaction).enabled
+    assert "verse" in agent.prepare("Go").system

@@ -215,3 +215,13 @@ def test_what_cannot_be_a_tool_is_explained():
         tool(order, effect="reads")
     with pytest.raises(TypeError, match="must be a function"):
         tool("read")
+
+
+def test_a_tool_made_again_keeps_what_was_declared():
+    @tool(effect="read", paths=("path", "other"), parallel=False)
+    def compare(path: str, other: str) -> None: ...
+
+    again = tool(compare, effect="read", timeout=5)
+    assert (again.paths, again.parallel, again.timeout) == (("path", "other"), False, 5)
+    assert tool(compare, effect="write").paths == ("path", "other")
+    assert tool(tool(compare.fn), effect="write").paths == ("path",)

@@ -2,12 +2,14 @@
 
 import pytest
 
-from paicli_kernel.core.messages import ToolCall
+from paicli_kernel import Message, ToolCall, ToolError
+from paicli_kernel.context.compaction import shrink
 from paicli_kernel.models import ChatModel
 from paicli_kernel.models.guided import wording
 from paicli_kernel.models.guided.checks import guessed_numbers
 from paicli_kernel.models.guided.guidance import is_small
 from paicli_kernel.models.guided.mending import mended
+from paicli_kernel.models.guided.progress import Step
 from paicli_kernel.tools import python
 
 
@@ -63,3 +65,8 @@ def test_wording(prompt, asks, changes):
 )
 def test_small_means_few_parameters_on_this_machine(name, url, small):
     assert is_small(ChatModel(name, base_url=url)) == small
+
+
+def test_an_error_that_a_compaction_has_cut_is_still_a_failure():
+    report = ToolError("It broke. " * 200).result().text
+    assert Step(ToolCall("python"), shrink(Message("tool", report), 60).content).failed

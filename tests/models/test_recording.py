@@ -262,3 +262,18 @@ def test_a_forgotten_turn_is_asked_again_and_the_new_answer_is_kept(path):
     assert agent.run("B").text == "good"
     agent = Agent(RecordedModel(path), [])
     assert [agent.run(prompt).text for prompt in "AB"] == ["1", "good"]
+
+
+def test_a_replayed_call_stays_allowed_when_another_agent_goes_live(path):
+    script = ScriptedModel(lambda scene: scene.last or call("lookup", key="a"))
+    Agent(Recorder(script, path), [lookup_giving("7")]).run("Go")
+    model, allowed = ResumingModel(path, lambda: script), {}
+
+    class Ask(Hook):
+        def before_tool(self, turn, call, tool):
+            if turn.prompt == "Go":
+                Agent(model, [lookup_giving("7")]).run("Something new")
+            allowed[turn.prompt] = model.was_allowed(call)
+
+    Agent(model, [lookup_giving("7")], hooks=[Ask()]).run("Go")
+    assert allowed == {"Go": True, "Something new": False}

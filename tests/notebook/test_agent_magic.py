@@ -161,6 +161,31 @@ def test_a_function_becomes_a_tool_and_can_be_defined_again(k):
     assert k.results() == ["8", "12"]
 
 
+def test_default_takes_added_tools_back_and_restores_one_that_was_replaced(k):
+    k.script(call("double", n=4), call("read", path="none.txt"), "a")
+    k.run("def double(n: int): return 2 * n\ndef read(path: str): return 'mine'")
+    k.run("%agent_config --tool double --tool read\n%agent_config --tool default")
+    k.run("%agent go")
+    assert [json.loads(text)["error_code"] for text in k.results()] == ["unknown_tool", "not_found"]
+
+
+FORBID = """from paicli_kernel import Hook, ToolError
+class Forbid(Hook):
+    def __init__(self, path): self.path = path
+    def before_tool(self, turn, call, tool):
+        if call.arguments["path"] == self.path: raise ToolError("no")
+"""
+
+
+def test_a_hook_gives_way_only_to_its_own_cell_run_again(k, folder):
+    k.script([call("write", path=name, content="") for name in "abcd"], "Done.")
+    for path in "ab":
+        k.run(f"{FORBID}lasting = Forbid({path!r})\n%agent_config --hook lasting")
+    k.run("other, once = Forbid('c'), Forbid('d')\n%agent_config --hook other")
+    k.run("%agent --hook once go")
+    assert [name for name in "abcd" if (folder / name).exists()] == ["a"]
+
+
 def test_where_no_card_is_drawn_the_question_is_typed(k, folder):
     write = call("write", path="a.txt", content="hi\n")
     k.script(write, write, "Done.", py("x = 1"), "Denied.", mode="ask")

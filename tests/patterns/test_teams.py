@@ -2,15 +2,17 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
-from paicli_kernel import Agent, ModelError, ToolResult, Turn
+from paicli_kernel import Agent, ModelError, ToolResult, Turn, tool
 from paicli_kernel.core.events import Nested, ToolFinished, TurnEnded
 from paicli_kernel.models import ScriptedModel, call
 from paicli_kernel.patterns import Budget, Verify, as_tool, debate, pipeline, supervise
 from paicli_kernel.safety.secrets import Redaction
+from paicli_kernel.tools import write
 from tests.watching import Watch
 
 
@@ -250,3 +252,27 @@ def test_a_supervisor_whose_memory_is_off_is_not_offered_remember(monkeypatch):
     supervise(lead, [member("helper", lambda scene: "Done.")], "Say hello.")
     offered = [tool.name for tool in lead.model.requests[0].tools]
     assert offered[-1] == "helper" and "remember" not in offered
+
+
+def test_a_members_own_worker_on_a_plain_thread_is_bound_by_the_lead(folder):
+    @tool(effect="none")
+    def delegate() -> str:
+        sub = middle.worker("sub", tools=[write])
+        sub.model = ScriptedModel(lambda scene: scene.last or call("write", path="a", content=""))
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(sub.run, "Write").result().text
+
+    middle = doing("middle", call("delegate"), tools=[delegate], mode="workspace")
+    lead = doing("lead", call("middle", task="Go"), mode="read-only")
+    assert "read-only" in supervise(lead, [middle], "Go").text and not (folder / "a").exists()
+
+
+@pytest.mark.parametrize("team", [pipeline, debate])
+@pytest.mark.parametrize(("passes", "reason"), [(True, "done"), (False, "stuck")])
+def test_a_teams_answer_is_checked(team, passes, reason):
+    members = [member(name, lambda scene: "ANSWER: 4") for name in ("a", "b")]
+    check = Verify(lambda answer: passes)
+    assert (
+        team(member("lead", lambda scene: None), members, "2+2?", hooks=[check]).stop_reason
+        == reason
+    )

@@ -52,3 +52,9 @@ def test_workers_only_choose():
 def test_out_of_range():
     with pytest.raises(ValueError, match="0 to 2"):
         Temperatures(answer=7)
+
+
+def test_one_for_a_run_overrules_the_agents_own():
+    model = ScriptedModel(lambda scene: "An answer.")
+    Agent(model, hooks=[Temperatures()]).run("Go", hooks=[Temperatures(0.1, 1)])
+    assert [request.temperature for request in model.requests] == [0.1, 1]

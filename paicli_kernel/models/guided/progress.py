@@ -19,7 +19,9 @@ class Step:
     @property
     def error(self) -> dict[str, str]:
         """The report of a failed call, or else nothing."""
-        return read_error(self.result)
+        if not self.result.startswith('{"status": "error"'):
+            return {}
+        return read_error(self.result) or {"message": self.result}  # a compaction has cut it
 
     @property
     def failed(self) -> bool:

@@ -5,6 +5,7 @@ import re
 from itertools import islice
 
 from ...core.results import ToolError
+from ...safety.secrets import redact
 from .text import newline_of, with_newlines
 
 Span = tuple[int, int]
@@ -33,7 +34,7 @@ def replacement(text: str, old: str, new: str, where: str) -> tuple[Span, str, b
     if len(spans) > 1:
         lines = with_newlines(text).split("\n")
         numbers = dict.fromkeys(line_at(text, start) for start, _ in spans[:5])
-        shown = "".join(f"\n{number}: {lines[number - 1][:200]}" for number in numbers)
+        shown = "".join(f"\n{number}: {_start_of(lines[number - 1])}" for number in numbers)
         count = "many" if len(spans) > 20 else len(spans)
         loosely = "" if exact else ", if quotes and spaces are ignored"
         raise ToolError(
@@ -97,4 +98,8 @@ def _nearest(text: str, old: str) -> str:
         return ""
     first = max(stripped.index(close[0]) - wanted.index(anchor), 0)
     shown = enumerate(lines[first : first + min(len(wanted), 10)], first + 1)
-    return " The nearest lines are:" + "".join(f"\n{n}: {line[:200]}" for n, line in shown)
+    return " The nearest lines are:" + "".join(f"\n{n}: {_start_of(line)}" for n, line in shown)
+
+
+def _start_of(line: str) -> str:
+    return redact(line[:10_000])[:200]  # in this order, or half a key would slip by

@@ -10,6 +10,7 @@ from ...safety.secrets import redact
 from ..files.text import decode_output
 
 MAX_LINE_BYTES = 65_536
+EDGE_CHARS = 200
 # Colours and cursor moves; titles and links; the short codes.
 ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 LINE_START = re.compile(rb"\x1b\[[01]?G")  # does what a carriage return does
@@ -38,7 +39,8 @@ class BoundedOutput:
         end = self.end.decode(errors="ignore")  # the slice may have begun inside a character
         if self.size <= self.room:
             return end
-        end = redact(end)  # before the cut, since half a key would no longer be recognised
+        # Half a key would not be recognised. So redact before the cut, and drop our own cut edge.
+        end = redact(end)[EDGE_CHARS if self.size > len(self.end) else 0 :]
         tail = truncation.tail_of(end, self.room)
         lines = self.newlines + (not end.endswith("\n"))
         last_cut = lines - truncation.count_lines(tail) + (not end.endswith("\n" + tail))
