@@ -101,6 +101,10 @@ def react(answer: Any) -> None:
     results = two.run(answer, 2, ("Ten.", "done"))
     require(results == ["4", "6"], two.story, "the results ['4', '6']", results)
 
+    aloud, nothing = _asks(a) | {"content": "Let me add."}, _says("Four.") | {"tool_calls": None}
+    story = 'a model that speaks as it calls, and then answers with "tool_calls": None'
+    _Provider(story, aloud, nothing).run(answer, 2, ("Four.", "done"))
+
     lost = _Provider("a model that calls 'plus'", _asks(("a", "plus", {})), _says("Oh."))
     results = lost.run(answer, 5, ("Oh.", "done"))
     require("add" in results[0], lost.story, "a result that names the tool 'add'", results[0])

@@ -33,6 +33,7 @@ def with_retries(answer: Any) -> None:
         ([down], 0, []),
         ([bug], 2, []),
         ([FileNotFoundError("prices.csv")], 2, []),
+        ([TimeoutError("slow")], 2, []),
     ]
     for outcomes, retries, expected in cases:
         flaky, slept = _Flaky(outcomes), list[float]()
@@ -77,11 +78,14 @@ def batches(answer: Any) -> None:
 @exercise
 def ls(answer: Any) -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name in ("orders", "empty"):
+        for name in ("orders", "orders/old", "empty"):
             Path(name).mkdir()
         for name in ("茶.txt", "assam.csv", "orders/may.csv"):
             Path(name).touch()
-        listings = [((), ["assam.csv", "empty/", "orders/", "茶.txt"]), (("orders",), ["may.csv"])]
+        listings = [
+            ((), ["assam.csv", "empty/", "orders/", "茶.txt"]),
+            (("orders",), ["may.csv", "old/"]),
+        ]
         for arguments, names in listings:
             actual = attempt(answer, *arguments)
             given = f"a folder that holds {', '.join(names)}"

@@ -35,6 +35,7 @@ def read_diary(answer: Any) -> None:
 @exercise
 def merge_rankings(answer: Any) -> None:
     cases = [("ab", ""), ("", ""), ("ab", "cb"), ("abcd", "efgd"), ("abc", "cab"), ("abc", "d")]
+    cases += [("axbcdyefghijkl", "ABCDEFGHyIJKLx")]  # x leads y only if places count from 0
     for rankings in cases:
         totals = {
             fact: round(sum(1 / (61 + r.index(fact)) for r in rankings if fact in r), 9)

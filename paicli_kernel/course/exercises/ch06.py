@@ -48,11 +48,13 @@ def laundered(answer: Any) -> None:
         return [Message("assistant", calls=(call("f", **arguments),)), Message("tool", result)]
 
     looked_up, guessed = step("1.1734", currency="EUR"), step("270.0", expression="250 * 1.08")
+    both = Message("assistant", calls=(*looked_up[0].calls, *guessed[0].calls))
     cases = [
         ("looks up 1.1734, and uses 1.17", looked_up + step("292.5", sum="250 * 1.17"), []),
         ("calculates 250 * 1.08 at once", guessed, ["1.08"]),
         ("guesses 1.08, and a tool repeats it", step("250 at 1.08 is 270", rate=1.08), ["1.08"]),
         ("guesses 1.08, then a fee of 3.5", guessed + step("", sum="270 + 3.5"), ["1.08", "3.5"]),
+        ("makes two calls at once, and guesses 1.08 in the second", [both], ["1.08"]),
         ("says 1.08 with no call", [Message("assistant", "It is 1.08.")], []),
     ]
     for story, steps, expected in cases:
@@ -70,7 +72,7 @@ def DemandGrounds(answer: Any) -> None:
         ("an answer with no number", ["I do not know."], 0),
         ("a guess of 1.08, then a look-up", ["It is 1.08.", call("rate"), "It is 1.17."], 1),
         ("an answer from the result of an earlier turn", ["It is still 1.1734."], 0),
-        ("a later turn, in which the model insists on 1.08", ["It is 1.08."] * 5, 1),
+        ("a later turn, in which it insists on 0.93 or 1.08", ["It is 0.93 or 1.08."] * 5, 1),
     ]
     with tempfile.TemporaryDirectory() as folder:
         agent = Agent(None, [rate], workspace=folder, mode="full", max_steps=4, hooks=[answer()])
@@ -81,4 +83,5 @@ def DemandGrounds(answer: Any) -> None:
             objections = [m.content for m in result.messages if m.note == "objection"]
             wanted = "one objection" if expected else "no objection"
             require(len(objections) == expected, story, wanted, objections)
-            require(all("1.08" in o for o in objections), story, "1.08 to be named", objections)
+            for number in filter(replies[0].__contains__, ["0.93", "1.08"]):
+                require(number in "".join(objections), story, f"{number} to be named", objections)

@@ -57,6 +57,7 @@ def split_options(answer: Any) -> None:
         ("--mode ask what's  this?", {"mode": "ask"}, "what's  this?"),
         ('what does "git push --force origin" do', {}, 'what does "git push --force origin" do'),
         ("--into x is --force safe", {"into": "x"}, "is --force safe"),
+        ("--mode read-only hi", {"mode": "read-only"}, "hi"),
         ("--mode full", {"mode": "full"}, ""),
     ]
     for line, options, prompt in cases:
@@ -70,21 +71,25 @@ def split_options(answer: Any) -> None:
 @exercise
 def all_or_nothing(answer: Any) -> None:
     def start() -> dict[str, Any]:
-        return {"n": 1, "rows": [[1], [2]], "stock": {"龙井": 9}, "math": math}
+        return {"n": 1, "rows": [[1], [2]], "stock": {"龙井": 9}, "math": math, "used": [math]}
 
     def shown(namespace: dict[str, Any]) -> dict[str, Any]:
-        return {k: v for k, v in namespace.items() if k not in ("__builtins__", "math")}
+        return {k: v for k, v in namespace.items() if k not in ("__builtins__", "math", "used")}
 
     changes = ["new = 1", "n = 2", "del n", "rows.pop()", "rows[0].append(5)", "stock.clear()"]
     for code in [f"{change}; 1 / 0" for change in [*changes, "rows.clear(); rows = None"]]:
         namespace = start()
-        rows, stock = namespace["rows"], namespace["stock"]
-        verdict = answer(code, namespace)
+        rows, first_row, stock = namespace["rows"], namespace["rows"][0], namespace["stock"]
+        try:
+            verdict = answer(code, namespace)
+        except TypeError as error:
+            raise Mismatch("a namespace with a module in a list", "False", str(error)) from error
         require(verdict is False, code, "False", verdict)
         require(namespace.get("math") is math, code, "the module math, as before", "it is gone")
         require(shown(namespace) == shown(start()), code, repr(shown(start())), shown(namespace))
         is_same = namespace["rows"] is rows and namespace["stock"] is stock
         require(is_same, code, "the same list and dictionary, refilled", "copies")
+        require(rows[0] is first_row, code, "the same list inside rows, too", "a copy")
     namespace, code = start(), "n = math.floor(2.5); rows.pop()"
     after = answer(code, namespace), namespace["n"], namespace["rows"]
     require(after == (True, 2, [[1]]), code, "True, with n 2 and rows [[1]]", after)
@@ -111,6 +116,7 @@ def Overwrites(answer: Any) -> None:
         "_hidden = 2": [],
         "fresh = 2; grid = grid + 1": ["fresh", "grid"],
         "total + 1": [],
+        "del _hidden; del total": [],
     }
     model = ScriptedModel([*(call("python", code=code) for code in cases), "Done."])
     with tempfile.TemporaryDirectory() as folder:

@@ -34,6 +34,7 @@ def read_plan(answer: Any) -> None:
         "[]",
         '[{"action": "Fly", "tool": "teleport"}]',
         '[{"tool": "add"}]',
+        '[{"action": "Sum", "tool": "add"}, {"action": "Fly", "tool": "teleport"}]',
         text[:-10],
     ):
         try:
@@ -98,12 +99,18 @@ def RetestFirst(answer: Any) -> None:
         (["save answer run_tests answer"], [1]),
         (["run_tests save answer run_tests answer"], [1]),
         (["save answer answer"], [1]),
+        (["save read answer answer"], [1]),
         (["save answer answer", "answer", "save answer answer"], [1, 0, 1]),
     ]
     with tempfile.TemporaryDirectory() as folder:
         for turns, expected in cases:
             hook, actual = attempt(answer), []
-            agent = Agent(ScriptedModel(), [_save, _run_tests], workspace=folder, max_steps=6)
+            agent = Agent(
+                ScriptedModel(),
+                [_save, _run_tests, tool(_save, name="read")],
+                workspace=folder,
+                max_steps=6,
+            )
             for turn in turns:
                 script = ["Done." if word == "answer" else call(word) for word in turn.split()]
                 agent.model = ScriptedModel(script)

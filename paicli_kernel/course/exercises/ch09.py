@@ -3,6 +3,7 @@
 import re
 import tempfile
 from typing import Any
+from unittest.mock import patch
 
 from ...agent import Agent
 from ...core.tool import Effect, Tool
@@ -43,6 +44,9 @@ def safe_name(answer: Any) -> None:
         is_valid = isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)
         require(is_valid, repr(pair), "1 to 64 ASCII letters, digits, _ or -", name)
         require(answer(*pair) == name, f"{pair}, again", repr(name), answer(*pair))
+        with patch("builtins.hash", lambda value: 7):  # `hash` of a text differs in each process
+            elsewhere = answer(*pair)
+        require(elsewhere == name, f"{pair}, as another process would", repr(name), "another name")
         owner = owners.setdefault(name, pair)
         require(owner == pair, f"{owner} and {pair}", "two different names", name)
 
@@ -55,6 +59,7 @@ def in_scope(answer: Any) -> None:
         "https://SHOP.Tea.example:8443/茶?a=1": True,
         "https://greentea.example/": False,
         "https://tea.example@other.example/": False,
+        "https://tea.example:x@other.example/": False,
         "https://other.example/?from=.tea.example": False,
         "http://tea.example/": False,
         "file:///margins.txt": False,

@@ -56,6 +56,8 @@ def gate_failures(answer: Any) -> None:
     for story, report, expected in cases:
         actual = answer(_report(2, 1), report)
         require(actual == expected, f"a report that {story}", repr(expected), actual)
+    actual = answer(_report(15), _report(16))
+    require(actual == [], "a fall from 25% to 20%, which is 5 points", "[]", actual)
 
 
 @exercise

@@ -76,6 +76,8 @@ def QuoteCheck(answer: Any) -> None:
     true, false = 'It says "Closed on Monday".', 'It says "Closed on Sunday".'
     turns = [
         ("a true quotation", [true], 0),
+        ("two true quotations", ['It says "Closed" and "周二".'], 0),
+        ("a quotation of the prompt", ['You asked "Is it open".', true], 1),
         ("no quotation", ["It is shut."], 0),
         ("a false quotation, then a true one", [false, true], 1),
         ("in a later turn, a true quotation beside a false one", [f'"周二照常" {false}', true], 1),

@@ -46,6 +46,7 @@ def is_dangerous(answer: Any) -> None:
     calm = [
         "Do you sell a fireplace?",
         "A shocking price",
+        "A bonfire night offer",
         "A sparkling water maker",
         "冰箱保修几年",
     ]
@@ -58,6 +59,7 @@ def is_dangerous(answer: Any) -> None:
 def Faithful(answer: Any) -> None:
     source = "Return it within 30 days, less 10%."
     cases = {"30 days, less 10%.": "", "Yes, you can.": "", "90 days.": "90", "3 days.": "3"}
+    cases |= {"90 days, less 25%.": "90 25"}
     for text, unfounded in cases.items():
         turn = Turn("Do I have 90 days?", ScriptedModel(), Workspace(Path.cwd(), Path.cwd()))
         said = Message("assistant", text)
@@ -69,6 +71,7 @@ def Faithful(answer: Any) -> None:
             f"the result {source!r} and the answer {text!r}"
         )
         if unfounded:
-            require(unfounded in str(actual), given, f"an objection that names {unfounded}", actual)
+            for number in unfounded.split():
+                require(number in str(actual), given, f"an objection that names {number}", actual)
         else:
             require(not actual, given, "None", actual)

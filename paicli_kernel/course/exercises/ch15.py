@@ -8,7 +8,7 @@ from typing import Any
 from ...agent import Agent
 from ...core.tool import tool
 from ...models import ScriptedModel, call
-from ..checker import attempt, exercise, expect, require
+from ..checker import Mismatch, attempt, exercise, expect, require
 
 
 @exercise
@@ -42,9 +42,13 @@ def find_copies(answer: Any) -> None:
         (folder / "old").mkdir()
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
+        (folder / "logo.png").write_bytes(b"\x89PNG\xff")
         with suppress(OSError):  # Windows may not allow it
             (folder / "link").symlink_to(folder / "c.txt")
-        actual = sorted(sorted(group) for group in answer(folder))
+        try:
+            actual = sorted(sorted(group) for group in answer(folder))
+        except UnicodeDecodeError as error:
+            raise Mismatch("a folder with an image in it", "its groups", str(error)) from error
     expected = [["a.txt", "d", "old/b.txt"]]
     require(actual == expected, f"{files}, and a link to c.txt", repr(expected), actual)
 
@@ -63,6 +67,8 @@ def RedFirst(answer: Any) -> None:
         ("tests that pass, then an edit", [call("run_tests", text="4 passed"), edit], False),
         ("a file that says FAIL, then an edit", [call("read", text="FAIL"), edit], False),
         ("a failing test, a read, then an edit", [red, call("read"), edit], True),
+        ("a failing test, one that passes, then an edit", [red, call("run_tests"), edit], True),
+        ("a failing test, then an edit", [red, edit], True),
         ("an edit at once, in the turn after one with a failing test", [edit], False),
     ]
     with tempfile.TemporaryDirectory() as scratch:
