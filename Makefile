@@ -14,12 +14,14 @@ EXTENSION := labextension/static/remoteEntry.js
 # pip copies the extension into the environment, even for an editable install.
 INSTALLED := pyproject.toml labextension/package.json $(EXTENSION)
 
-.PHONY: lab test lint lint-js notebooks recordings book faults released colab bench bench-all
+.PHONY: lab test lint lint-js notebooks recordings translations book faults released colab bench bench-all
 
-lab: $(BASE)  ## open chapter 00 in your own copy of the course
+lab: $(BASE)  ## open chapter 00 in your own copy of the course (ARGS="--lang zh" for Chinese)
 	$(RUN) -m paicli_kernel course my-course $(ARGS)
 
 test: lint $(if $(shell command -v npm),lint-js $(MCP_SERVERS))  ## the linters, the tests and nbval
+	@# Under PYTHONDONTWRITEBYTECODE, each of hundreds of kernels would compile the package again.
+	$(RUN) -m compileall -q paicli_kernel
 	$(RUN) -m pytest -n auto --maxprocesses 4 --dist loadfile --nbval tests notebooks solutions exercises
 
 lint: $(DEV)
@@ -52,13 +54,16 @@ bench-all: $(DEV) bench  ## that, and each script in benchmarks/ with its defaul
 	@for script in benchmarks/*.py; do \
 		echo "== $$script"; $(RUN) -m benchmarks.$$(basename $$script .py) || exit 1; done
 
-notebooks: $(DEV)  ## run the chapters again and regenerate exercises/ (CHAPTERS="01 02" for some)
+notebooks: $(DEV)  ## regenerate tiny.py and exercises/, and run the chapters again (CHAPTERS="01 02" for some)
 	$(RUN) -m scripts.notebooks $(CHAPTERS)
 
 recordings: $(DEV)  ## record the chapters again from the model in your settings
 	$(RUN) -m scripts.recordings $(CHAPTERS)
 
-book: $(BOOK)  ## build the chapters and the manual into a static site, in site/
+translations: $(BASE)  ## list the cells whose Chinese is missing or stale
+	$(RUN) -m scripts.translations
+
+book: $(BOOK)  ## build the chapters, in both languages, and the manual into a static site, in site/
 	$(RUN) -m scripts.book
 
 $(VENV)/bin/pip:

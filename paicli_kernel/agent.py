@@ -14,6 +14,7 @@ from .context.prompt import system_prompt
 from .context.reminder import GoalReminder
 from .context.saver import Saver
 from .context.truncation import Truncation
+from .core.adoption import as_hook
 from .core.clipping import result_limit
 from .core.current import current_turn
 from .core.history import last_prompt_index
@@ -224,7 +225,9 @@ class Agent:
             tools=tuple(by_name(self.tools if tools is None else tools).values()),
             instructions=self.instructions if instructions is None else instructions,
         )
-        worker.hooks = [given for hook in ours if (given := hook.for_worker()) is not None]
+        worker.hooks = [
+            given for hook in map(as_hook, ours) if (given := hook.for_worker()) is not None
+        ]
         worker.name, worker._lead, worker._made_in = name, self, current_turn.get()
         worker.workspace.home = self.workspace.home
         worker.workspace.protected = self.workspace.protected
@@ -274,14 +277,14 @@ class Agent:
             self._announce_edit("rewind")
 
     def _announce_edit(self, cause: object) -> None:
-        for hook in self.hooks:
+        for hook in map(as_hook, self.hooks):
             hook.on_history_edit(self.workspace, self.history, cause)
 
     def reset(self) -> None:
         """Start a new conversation."""
         self.history.clear()
         self.workspace.seen.clear()
-        for hook in self.hooks:
+        for hook in map(as_hook, self.hooks):
             hook.reset()
 
 
@@ -302,10 +305,8 @@ def find_hook(hooks: Iterable[Hook | None], kind: type[H]) -> H:
 
 def merge_hooks(extra: Iterable[Hook], present: list[Hook]) -> list[Hook]:
     """`extra`, then `present`. A hook that is one per agent takes the place of the old one."""
-    first, rest = [], list(present)
-    for hook in extra:
-        if not isinstance(hook, Hook):
-            raise TypeError(f"{hook!r} is not a hook. Pass an instance of a subclass of Hook.")
+    first, rest = [], list(map(as_hook, present))
+    for hook in map(as_hook, extra):
         kinds = tuple(kind for kind in type(hook).__mro__ if vars(kind).get("one_per_agent"))
         if same := [i for i, other in enumerate(rest) if other is hook or isinstance(other, kinds)]:
             rest[same[0]] = hook

@@ -1,4 +1,4 @@
-"""Run the chapters and solutions again, and generate the exercises from the solutions."""
+"""Generate tiny.py and the exercises, and run the chapters and solutions again."""
 
 import argparse
 import os
@@ -9,6 +9,8 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+
+from . import tiny
 
 ROOT = Path(__file__).resolve().parent.parent
 SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n.*?^ *# END SOLUTION$", re.MULTILINE | re.DOTALL)
@@ -78,12 +80,15 @@ def main() -> None:
     if not find("notebooks", args.chapters) + find("solutions", args.chapters):
         sys.exit(f"No chapter is numbered {' or '.join(args.chapters)}. Use two digits, as in 03.")
     os.environ["PAICLI_LIVE"] = "0"
+    tiny.TARGET.write_text(tiny.generate(), encoding="utf-8")
     for folder in [args.only] if args.only else ["notebooks", "solutions"]:
         for path in find(folder, args.chapters):
             notebook = nbformat.read(path, as_version=4)
             build(notebook, path)
             if folder == "solutions":
-                build(as_exercise(notebook), ROOT / "exercises" / path.name)
+                exercise, target = as_exercise(notebook), ROOT / "exercises" / path.name
+                nbformat.write(exercise, target)  # one of them reads its own saved file
+                build(exercise, target)
 
 
 if __name__ == "__main__":

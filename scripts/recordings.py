@@ -43,12 +43,15 @@ def environment(which: str) -> dict[str, str]:
         "PAICLI_API_KEY": settings.api_key,
         "PAICLI_MODEL": settings.model,
         "PAICLI_CONTEXT_WINDOW": settings.context_window,
+        "PAICLI_TEMPERATURE": settings.temperature,
         "PAICLI_LIVE": "1",
         "PAICLI_RECORD": which,
     }
     kept = ("PATH", "HOME", "LANG", "HTTPS_PROXY", "https_proxy", "SSL_CERT_FILE")
     inherited = {name: os.environ[name] for name in kept if name in os.environ}
-    return inherited | {name: str(value) for name, value in chosen.items() if value}
+    return inherited | {
+        name: str(value) for name, value in chosen.items() if value not in (None, "")
+    }
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ PACKAGE = Path(paicli_kernel.__file__).parent
 PARTS = {"models", "tools", "safety", "context", "memory"}
 OPTIONAL = [{"patterns", "mcp", "knowledge"}, {"evals"}, {"course"}, {"notebook", "cli"}]
 LAYERS = [
-    {"core"},
+    {"core", "tiny"},
     PARTS,
     {"guided", "settings", "config", "palette"},
     {"agent"},

@@ -21,8 +21,8 @@ NAMES = [*PEERS, *BUILDERS]
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.small_model", description=__doc__)
     parser.add_argument("--url", help="the model's server, such as http://127.0.0.1:11434/v1")
-    parser.add_argument("--model", default="paicli-smollm2-1.7b-instruct:q8_0")
-    parser.add_argument("--setups", nargs="+", choices=NAMES, default=NAMES)
+    parser.add_argument("--model", default="paicli-smollm3-3b")
+    parser.add_argument("--setups", nargs="+", choices=NAMES, default=["plain", "guided"])
     parser.add_argument("--tasks", default="test", help="test, tuning or a task file")
     parser.add_argument("--every", type=int, default=1, help="2 takes every second task")
     parser.add_argument("--peers", type=Path, help="a venv with requirements.txt installed")
@@ -50,12 +50,13 @@ def measure(name: str, options: argparse.Namespace) -> Report:
 
 if __name__ == "__main__":
     options = parse()
-    if not options.url:
+    if options.url:
+        reports = (measure(name, options) for name in options.setups)
+    else:
         print("As measured earlier. Give --url to measure again.")
+        reports = (Report.load(path) for path in sorted(KEPT.glob("*/*.jsonl")))
     # Completion and tokens only, since the peers' calls are not watched.
-    for name in options.setups:
-        report = (
-            measure(name, options) if options.url else Report.load(KEPT / f"results/{name}.jsonl")
-        )
+    for report in reports:
         passed, tokens = report.count(lambda trial: trial.passed), report.mean("tokens")
-        print(f"{name:12} {passed:>6} {report.completion!s:>18} {tokens:8,.0f} tokens a task")
+        figures = f"{passed:>6} {report.completion!s:>18} {tokens:8,.0f} tokens a task"
+        print(f"{report.models:36} {report.name:12} {figures}")

@@ -1,4 +1,4 @@
-"""Another framework's agent on one task. It runs in the peers' environment, inside the sandbox.
+"""Another framework's agent, or tiny.py, on one task. It runs inside the sandbox.
 
 The sandbox has no network, so each HTTP request goes out as a line of JSON on stdout, and its
 reply comes back on stdin. `peers.py` is at the other end.
@@ -27,7 +27,7 @@ def send(**message: object) -> None:
 
 def forward(request: httpx2.Request) -> httpx2.Response:
     send(request=json.loads(request.content))
-    return httpx2.Response(200, json=json.loads(IN.readline()))
+    return httpx2.Response(200, json=json.loads(json.loads(IN.readline())))
 
 
 def read(path: str) -> str:
@@ -141,11 +141,24 @@ def smolagents_answer() -> str:
     return str(agent.run(JOB["prompt"]))
 
 
+def tiny_answer() -> str:
+    from openai import OpenAI
+
+    from paicli_kernel import tiny
+
+    http = httpx2.Client(transport=httpx2.MockTransport(forward))
+    model = tiny.Model(OpenAI(base_url=URL, api_key="-", http_client=http), JOB["model"])
+    agent = tiny.agent_with_memory(model, approve=lambda preview: True)  # the sandbox holds it
+    agent.max_steps = JOB["steps"] + 1
+    return agent.run(JOB["prompt"]).text
+
+
 if __name__ == "__main__":
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     JOB = json.loads(IN.readline())
-    answer = {"pydantic-ai": pydantic_ai_answer, "smolagents": smolagents_answer}[JOB["peer"]]
+    answers = {"pydantic-ai": pydantic_ai_answer, "smolagents": smolagents_answer}
+    answer = (answers | {"tiny": tiny_answer})[JOB["peer"]]
     try:
         send(answer=answer())
     except Exception as error:  # what it did to the files still counts

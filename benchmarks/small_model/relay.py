@@ -23,11 +23,13 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 class Relay:
     url: str  # the server's, ending in /v1
     cache: Path
+    max_tokens: int = MAX_TOKENS
 
     def complete(self, body: dict[str, Any]) -> bytes:
         """The server's own bytes for one chat-completions request."""
-        asked = body.pop("max_completion_tokens", None) or body.get("max_tokens") or MAX_TOKENS
-        body = {"temperature": 0, **body, "max_tokens": min(asked, MAX_TOKENS)}
+        limit = self.max_tokens
+        asked = body.pop("max_completion_tokens", None) or body.get("max_tokens") or limit
+        body = {"temperature": 0, **body, "max_tokens": min(asked, limit)}
         kept = self.cache / hashlib.sha256(json.dumps(body).encode()).hexdigest()
         if not kept.exists():
             request = urllib.request.Request(

@@ -10,13 +10,12 @@ from paicli_kernel.evals import sandboxed_agent
 from paicli_kernel.guided import CHANGES, Guidance
 
 STEPS = 6
-KEPT = Path(__file__).parents[2] / "notebooks" / "data" / "12"
-# Each rung adds one change to the rung before it. None is the agent without guided mode.
-LADDER: dict[str, Sequence[str] | None] = {
+KEPT = Path(__file__).parents[2] / "notebooks" / "data" / "12" / "results"  # a folder a model
+# None is the agent without guided mode.
+MIXES: dict[str, Sequence[str] | None] = {
     "plain": None,
-    "actions": (),
-    **{name: CHANGES[:count] for count, name in enumerate(CHANGES[:-1], 1)},
     "guided": CHANGES,
+    **{f"no-{out}": [change for change in CHANGES if change != out] for out in CHANGES},
 }
 
 
@@ -27,4 +26,4 @@ def build(changes: Sequence[str] | None, model: Model, folder: Path) -> Agent:
     return agent
 
 
-BUILDERS = {name: partial(build, changes) for name, changes in LADDER.items()}
+BUILDERS = {name: partial(build, changes) for name, changes in MIXES.items()}

@@ -34,7 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f".{name.replace('-', '_')}", __name__)
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
-    args = parser.parse_args(words or ["--help"])
+    args, others = parser.parse_known_args(words or ["--help"])
+    if others and not (hasattr(args, "passed_on") and others[0].startswith("-")):
+        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    args.passed_on = [word for word in others if word != "--"]
     try:
         return int(args.run(args) or 0)
     except (CommandError, ModelError, ValueError, OSError) as error:

@@ -10,20 +10,28 @@ import nbformat
 from nbformat.sign import NotebookNotary
 
 from ..course.material import lay_out
+from ..course.translation import LANGUAGES
+from . import CommandError
 
 FIRST_CHAPTER = "notebooks/00_start_here.ipynb"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="where your copy is, or is to be")
+    about = "of the prose; by default a copy keeps its own, and a new one follows the locale"
+    parser.add_argument("--lang", choices=LANGUAGES, help=f"the language {about}")
     parser.add_argument("--no-open", action="store_true", help="do not start JupyterLab")
     parser.add_argument("--no-browser", action="store_true", help="only print JupyterLab's address")
     parser.add_argument("--port", type=int, help="the port for JupyterLab")
+    parser.epilog = "Any other option goes to JupyterLab, such as --ip=0.0.0.0."
+    parser.set_defaults(passed_on=[])
 
 
 def run(args: argparse.Namespace) -> int:
     folder = args.folder.expanduser()
-    layout = lay_out(folder)
+    if args.no_open and args.passed_on:
+        raise CommandError(f"{args.passed_on[0]} is for JupyterLab, which --no-open leaves shut.")
+    layout = lay_out(folder, language=args.lang)
     _trust([folder / name for name in layout.written if name.endswith(".ipynb")])
     print(f"Your copy of the course is in {folder} ({len(layout.written)} files added or updated).")
     for name in layout.conflicts:
@@ -45,6 +53,10 @@ def run(args: argparse.Namespace) -> int:
         # Jupyter may otherwise start a login shell, which sets PATH anew.
         terminal = {"shell_command": [os.environ.get("SHELL") or "/bin/sh"]}
         command += [f"--ServerApp.terminado_settings={terminal!r}"]
+    # JupyterLab refuses an option that is given twice, so the user's takes the place of ours.
+    theirs = {word.partition("=")[0] for word in args.passed_on if word.startswith("--")}
+    command = [word for word in command if word.partition("=")[0] not in theirs] + args.passed_on
+    if os.name == "posix":
         os.execv(sys.executable, command)  # Ctrl-C is then JupyterLab's to handle
     return subprocess.call(command)
 

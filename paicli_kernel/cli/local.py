@@ -2,6 +2,8 @@
 
 import argparse
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,8 +11,10 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock, Timeout
 
 from ..agent import Agent
+from ..core.hooks import Hook
 from ..core.loop import ask
-from ..core.model import ModelError
+from ..core.model import ModelError, Request
+from ..core.turn import Turn
 from ..models.chat import ChatModel
 from ..settings import load_settings, save_settings
 from . import CommandError
@@ -24,7 +28,7 @@ WINDOW, SMALLEST_WINDOW = 16_384, 4096
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--model", metavar="NAME", help="from Ollama's library; by default, one that fits")
+    add("--model", metavar="NAME", help="smollm3, or any of Ollama's; by default, one that fits")
     add("--from-hub", metavar="OWNER/NAME", help="import a model from Hugging Face")
     add("--stop", action="store_true", help="end the server, if this command started it")
     add = parser.add_argument
@@ -60,7 +64,9 @@ def _set_up(args: argparse.Namespace, state: State, folder: Path) -> None:
         server.start(ollama, state, folder)
     print(f"{'Found' if was_running else 'Started'} Ollama at {ollama.address}.", flush=True)
 
-    known = next((choice for choice in library.CHOICES if choice.name == base), None)
+    known = next(
+        (choice for choice in [*library.CHOICES, library.SMOLLM3] if choice.name == base), None
+    )
     if not ollama.has(base) and repository:
         hub.import_model(repository, ollama, folder, partial(_confirm_download, args))
     elif not ollama.has(base):
@@ -74,8 +80,11 @@ def _set_up(args: argparse.Namespace, state: State, folder: Path) -> None:
     name = f"paicli-{base.rpartition('/')[2]}"
     window = args.window or (state.window if base == state.base else known and known.window)
     window = min(window or WINDOW, ollama.longest_window(base) or sys.maxsize)
-    if was_fixed or (state.base, state.window) != (base, window) or not ollama.has(name):
+    is_new = was_fixed or (state.base, state.window) != (base, window) or not ollama.has(name)
+    if is_new:
         _make(ollama, name, base, repository, window)
+    if is_new or not was_running:
+        _warm_up(ChatModel(name, base_url=f"http://{ollama.address}/v1", provider="ollama"))
     state.address, state.base, state.window = ollama.address, base, window
     state.repository = repository
     state.save(folder)
@@ -88,10 +97,13 @@ def _wanted(args: argparse.Namespace, state: State) -> tuple[str, str]:
     """The model's name in Ollama, and its repository if it is to be imported."""
     if args.from_hub:
         return hub.name_for(args.from_hub), args.from_hub
+    if (args.model or "").lower() == "smollm3":
+        return library.SMOLLM3.name, ""
     if args.model or state.base:
         return (args.model, "") if args.model else (state.base, state.repository)
     choice = library.choose(memory := library.memory())
     print(f"{choice.name} suits this machine's {memory:.0f} GB of memory. --model picks another.")
+    print("The one that this project has scored on data questions is --model smollm3.")
     return choice.name, ""
 
 
@@ -107,7 +119,8 @@ def _confirm_download(args: argparse.Namespace, size: str) -> None:
 
 def _make(ollama: Ollama, name: str, base: str, repository: str, window: int) -> None:
     """Create the model. It is tested under another name first, so a failure breaks nothing."""
-    changes = smollm2.adjustments() if smollm2.is_smollm2(repository) else {}
+    template = "smollm2" if smollm2.is_smollm2(repository) else "smollm3" * library.is_smollm3(base)
+    changes = library.adjustments(template) if template else {}
     changes["parameters"] = changes.get("parameters", {}) | {"num_ctx": window}
     ollama.derive(trial := f"trial-{name}", base, **changes)
     print("Trying a tool call. Loading the model can take a minute.", flush=True)
@@ -133,6 +146,22 @@ def _try_a_call(model: ChatModel) -> None:
             message = ask(turn).message
     if not any(call.name == get_stock.name and not call.problem for call in message.calls):
         raise ModelError(f"It answered without calling the tool: {message.content[:100]!r}")
+
+
+def _warm_up(model: ChatModel) -> None:
+    """Have the server read guided mode's examples, so that the first question need not wait."""
+    with TemporaryDirectory() as scratch, suppress(ModelError):  # it only saves time
+        agent = Agent(model, workspace=scratch, hooks=[_OneToken()])
+        agent.workspace.home = Path(scratch, "home")
+        with agent.turn("Hello") as turn:
+            if turn.model is not model:
+                print("Warming it up, which can take a minute.", flush=True)
+                ask(turn)
+
+
+class _OneToken(Hook):
+    def shape_context(self, turn: Turn, request: Request) -> Request:
+        return replace(request, max_tokens=1)
 
 
 def _save_settings(url: str, name: str, window: int) -> None:

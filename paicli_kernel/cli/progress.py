@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if folder is None:
         raise CommandError("There is no copy of the course here. Name it: paicli progress DIR")
     os.environ["PAICLI_LIVE"] = "0"  # a progress report never spends money
+    print("This reads the saved files, so save your notebooks first.")
     passed = total = 0
     for original in sorted((source_folder() / "exercises").glob("*.ipynb")):
         blank = nbformat.read(original, as_version=4)

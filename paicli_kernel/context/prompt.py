@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from ..core.shell import find_shell
 from ..core.tool import Tool
 
-IDENTITY = "You are PaiCLI, an agent that gets a user's task done in their workspace folder."
-WORKFLOW = "Look first, act in small steps, then check the result. If the task is unclear, ask."
+IDENTITY = "You are PaiCLI, an agent that does the user's task with function calls."
+# A small model takes a plain "if unclear, ask" as leave to ask for the contents of a file.
+WORKFLOW = "Call tools until done and checked. Ask only what tools cannot tell."
 OUTPUT = (
     "Answer briefly, in Markdown, in the user's language. "
     "State only what you saw, and say what is not done."
@@ -35,7 +36,9 @@ def tool_rules(tools: list[Tool]) -> list[str]:
     names = {tool.name for tool in tools}
     rules = ["Get facts from tools. Never guess."]
     if any(tool.paths for tool in tools):
-        rules.append("Paths are relative to the workspace.")
+        rules.append("Paths are relative, like notes.txt.")
+    if "read" in names:
+        rules.append("When the task names a file, your first reply is a call to read it.")
     if "read" in names and names & {"edit", "write"}:
         rules.append("Read a file before you change it.")
     if "bash" in names:

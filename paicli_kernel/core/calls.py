@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from .adoption import as_tool_error
 from .background import OutOfTime, in_thread, on_event_loop, wait_for
 from .current import current_call
 from .events import ToolFinished, ToolStarted
@@ -106,14 +107,14 @@ def _run(turn: Turn, call: ToolCall, tool: Tool) -> ToolResult:
                 raise KeyboardInterrupt
             try:
                 return _as_result(_invoke(tool, call.arguments | injected))
-            except ToolError as error:  # the tool raised this on purpose, so a retry is no use
-                return error.result()
             except OutOfTime:
                 message = (
                     f"{tool.name} gave no result in {tool.timeout:g} s, and may still be at work."
                 )
                 failure = ToolError(message, "timeout", "Ask for less, or try another way.")
             except (Exception, SystemExit) as error:
+                if intended := as_tool_error(error):  # so a retry is no use
+                    return intended.result()
                 failure = ToolError(f"{type(error).__name__}: {error}", "exception")
         return failure.result()
     finally:

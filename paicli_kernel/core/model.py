@@ -30,6 +30,8 @@ class Request(MadeInTurn):
     # Which of "temperature" and "max_tokens" are only suggestions. The user's settings outrank
     # those, and a model that thinks before it answers ignores them.
     suggested: tuple[str, ...] = ()
+    runs_text: bool = False  # whether code in the reply's text is run, as in guided mode
+    stop: tuple[str, ...] = ()  # the reply ends before any of these texts, unless the model thinks
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,8 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         implied = {} if effect == fn.effect else _implied(effect, fn.parameters)
         implied["paths"] = fn.paths or implied.get("paths", ())
         return replace(fn, **implied | options) if options else fn
+    if not callable(fn) and all(hasattr(fn, field) for field in ("fn", "name", "effect")):
+        return _from_tiny(fn, options)
     if not callable(fn):
         raise TypeError(f"A tool must be a function, and {fn!r} is not one.")
     named = fn.func if isinstance(fn, partial) else fn
@@ -130,6 +132,13 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return Tool(
         fn=fn, validate=signature.validate, injected=signature.injected, **defaults | options
     )
+
+
+def _from_tiny(made: Any, options: dict[str, Any]) -> Tool:
+    """A `Tool` of `tiny.py`. An effect that only it knows counts as none declared."""
+    effect = made.effect if made.effect in get_args(Effect) else None
+    about = {"name": made.name, "description": made.description, "effect": effect}
+    return tool(made.fn, **about | options)
 
 
 def _implied(effect: Effect | None, schema: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from . import figures
 from .checker import check
+from .own_agent import save_agent
 from .source import show_source
 
-__all__ = ["check", "figures", "show_source"]
+__all__ = ["check", "figures", "save_agent", "show_source"]

@@ -1,6 +1,7 @@
 """The exercise checker. It tests what an answer does, never how it is written."""
 
 import copy
+import dis
 import inspect
 import pkgutil
 import re
@@ -12,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from ..core.adoption import as_tool_error
 from . import exercises
 
 Check = Callable[[Any], None]
@@ -55,6 +57,8 @@ def check(answer: Any, name: str | None = None) -> Verdict:
     except Exception as error:
         if _is_blank(answer):
             print(f"Not started: {name}. Replace `raise NotImplementedError` with your code.")
+        elif NotImplementedError in (type(error), type(error.__cause__)):
+            print(f"Failed: {name}\n  Your code ran on to `raise NotImplementedError`. Remove it.")
         elif isinstance(error, Mismatch):
             print(f"Failed: {name}\n{error}")
         else:
@@ -82,12 +86,25 @@ def attempt(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         raise Mismatch(_call_text(args, kwargs), "no exception", raised) from error
 
 
+@dataclass(frozen=True)
+class Returned:
+    """An exception that an answer gave back with `return`, where it was to be raised."""
+
+    error: BaseException
+
+    def __repr__(self) -> str:
+        return f"{self.error!r}, returned and not raised"
+
+
 def outcome(fn: Callable[..., Any], *args: Any) -> Any:
     """What an answer returns or raises, for inputs on which it is meant to raise."""
     try:
-        return fn(*args)
+        value = fn(*args)
+    except NotImplementedError:
+        raise
     except Exception as error:
-        return error
+        return as_tool_error(error) or error
+    return Returned(value) if isinstance(value, BaseException) else value
 
 
 def expect(fn: Callable[..., Any], *args: Any, gives: Any, **kwargs: Any) -> None:
@@ -129,10 +146,12 @@ def _find(name: str) -> Check | None:
 
 
 def _is_blank(answer: Any) -> bool:
+    """Whether some part still begins with the stub's line. One left below real code is not."""
     parts = vars(answer).values() if inspect.isclass(answer) else [inspect.unwrap(answer)]
     codes = [part.__code__ for part in parts if inspect.isfunction(part)]
     codes += [inner for code in codes for inner in code.co_consts if inspect.iscode(inner)]
-    return any("NotImplementedError" in code.co_names for code in codes)
+    loads = ([i.argval for i in dis.get_instructions(code) if "LOAD" in i.opname] for code in codes)
+    return any(names[:1] == ["NotImplementedError"] for names in loads)
 
 
 def _call_text(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:

@@ -1,18 +1,22 @@
 """The course's figures, in one style. They are PNG on white, to read in any theme and on GitHub."""
 
+import inspect
 import io
 import json
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from ..core.model import Request
 from ..palette import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
+from ..safety.approval import someone_is_there
 
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 CHINESE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Hiragino Sans GB", "Microsoft YaHei")
+_redraw: ContextVar[Callable[..., Any] | None] = ContextVar("redraw", default=None)
 
 # On a new machine matplotlib announces its font cache, which would land in a lesson's output.
 logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
@@ -49,7 +53,43 @@ def figure(title: str, width: float = 7.5, height: float = 3, **labels: Any) -> 
         png = io.BytesIO()
         canvas.savefig(png, format="png", dpi=130, metadata={"Software": None})
     shown = {"image/png": png.getvalue(), "text/plain": f"Figure: {title}"}
-    display(shown, raw=True, metadata={"image/png": {"width": round(width * 96)}})
+    show = _redraw.get() or display
+    show(shown, raw=True, metadata={"image/png": {"width": round(width * 96)}})
+
+
+def explore(draw: Callable[..., None], **choices: Sequence[Any]) -> None:
+    """Show the figure that `draw` makes with its defaults, and a control for each parameter.
+
+    A parameter gets a slider over its `choices`, or else a tick box. The figure is an ordinary
+    output, so it stays in a saved notebook. The controls appear only if someone is there.
+    """
+    from IPython.display import DisplayHandle, display
+
+    values = {name: p.default for name, p in inspect.signature(draw).parameters.items()}
+    if not someone_is_there():
+        return draw(**values)
+    import ipywidgets
+
+    def paint(show: Callable[..., Any]) -> None:
+        token = _redraw.set(show)
+        try:
+            draw(**{name: control.value for name, control in controls.items()})
+        finally:
+            _redraw.reset(token)
+
+    handle, controls = DisplayHandle(), {}
+    for name, value in values.items():
+        about = {"value": value, "description": name.replace("_", " ")}
+        controls[name] = (
+            ipywidgets.SelectionSlider(
+                options=list(choices[name]), continuous_update=False, **about
+            )
+            if name in choices
+            else ipywidgets.Checkbox(indent=False, layout={"width": "10em"}, **about)
+        )
+        controls[name].observe(lambda change: paint(handle.update), "value")
+    display(ipywidgets.HBox(list(controls.values())))
+    return paint(handle.display)
 
 
 def bars(title: str, values: Mapping[str, float], unit: str = "", log: bool = False) -> None:
@@ -64,21 +104,32 @@ def bars(title: str, values: Mapping[str, float], unit: str = "", log: bool = Fa
         axes.margins(x=0.12)
 
 
-def stacked(title: str, columns: Sequence[Mapping[str, float]], xlabel: str, ylabel: str) -> None:
-    """One bar for each mapping, numbered from 1, with a layer for each key."""
+def stacked(
+    title: str,
+    columns: Sequence[Mapping[str, float]],
+    xlabel: str,
+    ylabel: str,
+    shown: int | None = None,
+) -> None:
+    """One bar for each mapping, numbered from 1, with a layer for each key.
+
+    With `shown`, the bars after that many are left blank, and the axes stay as they were.
+    """
     with figure(title, xlabel=xlabel, ylabel=ylabel) as axes:
         places, bottoms = range(1, len(columns) + 1), [0.0] * len(columns)
         for part in dict.fromkeys(key for column in columns for key in column):
             heights = [column.get(part, 0) for column in columns]
-            axes.bar(places, heights, bottom=bottoms, label=part, width=0.6)
+            layer = axes.bar(places, heights, bottom=bottoms, label=part, width=0.6)
+            for bar in layer[len(columns) if shown is None else shown :]:
+                bar.set_visible(False)
             bottoms = [bottom + height for bottom, height in zip(bottoms, heights, strict=True)]
         axes.xaxis.get_major_locator().set_params(integer=True)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, reverse=True)
 
 
-def context(title: str, requests: Sequence[Request]) -> None:
+def context(title: str, requests: Sequence[Request], shown: int | None = None) -> None:
     """What filled each request of a run, by the five parts of a context."""
-    stacked(title, [_parts(request) for request in requests], "request", "characters")
+    stacked(title, [_parts(request) for request in requests], "request", "characters", shown)
 
 
 def _parts(request: Request) -> dict[str, float]:
@@ -91,7 +142,10 @@ def _parts(request: Request) -> dict[str, float]:
 
     return {
         "system prompt": len(request.system),
-        "tool definitions": sum(len(json.dumps(tool.definition)) for tool in request.tools),
+        "tool definitions": sum(
+            len(tool.name + tool.description + json.dumps(tool.parameters))
+            for tool in request.tools
+        ),
         "user messages": size("user"),
         "model's replies": size("assistant"),
         "tool results": size("tool"),

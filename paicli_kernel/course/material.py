@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..tools.files.disk import write_atomically
+from .translation import LANGUAGES, in_language, language_of_locale
 
-PARTS = ("notebooks", "exercises", "solutions", "docs", "README.md", ".env.example")
+PARTS = ("notebooks", "exercises", "solutions", "docs", "README.md", "README.zh.md", ".env.example")
 MANIFEST = ".paicli-course.json"  # the hash of each file as it was laid out
 MANIFEST_VERSION = 1
 
@@ -17,6 +18,7 @@ MANIFEST_VERSION = 1
 class Layout:
     written: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)  # changed by the course and by the learner
+    language: str = "en"
 
 
 def source_folder() -> Path:
@@ -25,16 +27,22 @@ def source_folder() -> Path:
     return packaged if packaged.is_dir() else Path(__file__).parents[2]
 
 
-def lay_out(target: Path, source: Path | None = None) -> Layout:
-    """Copy what `target` lacks, and update the files that the learner has not touched."""
+def lay_out(target: Path, source: Path | None = None, language: str | None = None) -> Layout:
+    """Copy what `target` lacks, and update the files that the learner has not touched.
+
+    With no `language`, a copy keeps the one that it has, and a new copy follows the locale.
+    """
     source = source or source_folder()
     if target.resolve() == source.resolve():
         raise ValueError(f"{target} holds the course's own files. Name another folder for a copy.")
     if target.exists() and not target.is_dir():
         raise ValueError(f"{target} is a file. Name a folder for the course.")
-    laid_out, layout = _read_manifest(target / MANIFEST), Layout()
+    laid_out, its_language = _read_manifest(target / MANIFEST)
+    layout = Layout(language=language or its_language or language_of_locale())
+    if layout.language not in LANGUAGES:
+        raise ValueError(f"The course is not in {layout.language!r}. Choose from {LANGUAGES}.")
     for name in _file_names(source):
-        content, copy = (source / name).read_bytes(), target / name
+        content, copy = in_language(source / name, layout.language), target / name
         theirs, ours = _digest(copy.read_bytes()) if copy.exists() else None, _digest(content)
         if theirs == ours:
             laid_out[name] = ours
@@ -44,7 +52,7 @@ def lay_out(target: Path, source: Path | None = None) -> Layout:
             layout.written.append(name)
         elif laid_out.get(name) != ours:
             layout.conflicts.append(name)
-    manifest = {"version": MANIFEST_VERSION, "files": laid_out}
+    manifest = {"version": MANIFEST_VERSION, "language": layout.language, "files": laid_out}
     write_atomically(target / MANIFEST, json.dumps(manifest, indent=1).encode())
     return layout
 
@@ -57,15 +65,16 @@ def _file_names(source: Path) -> Iterator[str]:
                 yield name.as_posix()
 
 
-def _read_manifest(path: Path) -> dict[str, str]:
+def _read_manifest(path: Path) -> tuple[dict[str, str], str | None]:
+    """The hashes, and the copy's language. Copies from before there was a choice are English."""
     try:
         manifest = json.loads(path.read_bytes())
         version, files = int(manifest["version"]), dict(manifest["files"])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return {}  # then any file that differs is taken as the learner's, and is kept
+        return {}, None  # then any file that differs is taken as the learner's, and is kept
     if version > MANIFEST_VERSION:
         raise ValueError(f"A newer paicli-kernel laid out {path.parent}. Upgrade to update it.")
-    return files
+    return files, manifest.get("language", "en")
 
 
 def _digest(content: bytes) -> str:

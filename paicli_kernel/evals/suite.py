@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..core.encoding import read_text
 from ..core.schema import describe_errors
+from .dabench import QUESTIONS, load_dabench
 from .expect import Expect
 from .task import EvalError, Outcome, Task
 
@@ -32,10 +33,13 @@ class _Entry(BaseModel):
 
 
 def load_tasks(*sources: str | Path) -> list[Task]:
-    """The tasks in each source: "tuning", "test", a TOML file, or a folder of such files."""
+    """The tasks in each source: "tuning", "test", a TOML file, a folder of them, or DABench."""
     tasks: list[Task] = []
     for source in sources or ["tuning"]:
         path = SUITES.get(source, Path(source)) if isinstance(source, str) else source
+        if (path / QUESTIONS).exists():
+            tasks += load_dabench(path)
+            continue
         files = sorted(path.glob("[!.]*.toml")) if path.is_dir() else [path]
         if not (files and all(file.is_file() for file in files)):
             raise EvalError(f"No task file at {path}. Name a .toml file, or tuning or test.")

@@ -1,11 +1,7 @@
 """An action is one JSON object: `{"read": {"path": "a.txt"}}`, or `{"answer": "..."}`."""
 
-import ast
 import json
-import re
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from pydantic_core import from_json
@@ -17,7 +13,6 @@ from ..core.typed import json_values
 Json = dict[str, Any]
 Choice = tuple[str, Json]  # an action's name, and the schema of its value
 ANSWER: Choice = ("answer", {"type": "string"})
-MODULES = {"collections", "csv", "datetime", "json", "math", "os", "re", "shutil", "statistics"}
 
 
 def action_json(name: str, value: Any) -> str:
@@ -72,39 +67,6 @@ def read_action(text: str, cut_off: bool = False) -> Message:
         problem = "The action was too long, and was cut off." if cut_off else ""
         return Message("assistant", calls=(ToolCall(name, value, problem=problem),))
     return Message("assistant", value if name == "answer" and isinstance(value, str) else text)
-
-
-def read_program(text: str, path: str) -> Message | None:
-    """A whole code block, as a call that writes it to `path`."""
-    if not (block := re.search(r"(?ms)^```\w*\n(.+?)^```$", text)):
-        return None
-    return Message("assistant", calls=(ToolCall("write", {"path": path, "content": block[1]}),))
-
-
-def fix_code(call: ToolCall, tool: Tool | None) -> ToolCall:
-    """Fix common slips: a missing ")", a lost backslash, an unshown result, a missing import."""
-    typed = call.arguments.get("code")
-    if not (tool and tool.effect in ("code", "kernel") and isinstance(typed, str)):
-        return call
-    escaped = typed.replace("\n'", "\\n'").replace('\n"', '\\n"')  # undo JSON's unescaping
-    for code in (typed, f"{typed.rstrip()})", escaped):
-        with suppress(SyntaxError, ValueError, RecursionError):
-            tree = ast.parse(code)
-            break
-    else:
-        return call
-    last = tree.body[-1] if tree.body else None
-    while isinstance(last, ast.With):
-        last = last.body[-1]
-    if isinstance(last, ast.Assign) and isinstance(last.targets[0], ast.Name):
-        code = f"{code.rstrip()}\n{last.targets[0].id}"
-    if tool.effect == "code":  # in a kernel, `csv` may be a variable of the user's
-        nodes = list(ast.walk(tree))
-        used = {node.id for node in nodes if isinstance(node, ast.Name)}
-        imported = {node.name for node in nodes if isinstance(node, ast.alias)}
-        if forgotten := sorted(used & MODULES - imported):
-            code = f"import {', '.join(forgotten)}\n{code}"
-    return replace(call, arguments=call.arguments | {"code": code})
 
 
 def answer_so_far(text: str) -> str:

@@ -1,53 +1,43 @@
 """The adapter. To the loop it is a model with tool calls; to the model it is a plain chat."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from ..context.prompt import system_prompt
 from ..core.events import Emit, Event, Retrying, TextArrived
 from ..core.history import with_unique_ids
-from ..core.messages import Message
+from ..core.messages import Message, ToolCall
 from ..core.model import Model, Reply, Request, Wrapper
 from ..core.turn import Turn
-from . import actions
+from ..core.typed import json_values
+from ..models.recorded.replay import RecordingMismatch
+from . import actions, code
 from .changes import CHANGES
-from .choices import all_actions, allowed_actions, objection_to, state_of_files
-from .files import files_note, next_reads
-from .hints import hint_for, program_to_alter
-from .progress import Step, advice_in, repeats, steps_in
-from .transcript import REWRITE, examples_for, transcript
+from .checks import doubt_about
+from .files import next_reads, with_unread_paths
+from .notes import add_notes
+from .progress import repeats, steps_in
+from .tables import loading_rightly
+from .transcript import examples, transcript
 
 RESAMPLE_TEMPERATURE = 0.8
 SUGGESTED = ("temperature", "max_tokens")
 MAX_TOKENS = 1024  # a small model that loses its way would write until the window is full
+SYSTEM = (
+    "You do the user's task by writing Python. Reply with one short code block, without comments. "
+    "It is run for you, and you see what it prints. Then answer in the form that the user asks for."
+)
+QUESTION = "Before you go on: does the task ask you to create, change, rename or delete a file?"
+YES_OR_NO = actions.schema_of([("changes_a_file", {"type": "boolean"})])
 
 
 @dataclass(frozen=True)
 class GuidedModel(Wrapper):
-    """Asks `model` for one JSON action a step, under a schema. `Guidance` puts it in place."""
+    """Asks `model` for a code block, or for one JSON action. `Guidance` puts it in place."""
 
     model: Model
     changes: Collection[str] = CHANGES
     is_guided = True
-
-    def add_notes(self, turn: Turn) -> None:
-        """Describe the folder before the first step, and give a hint before a later one."""
-        if not turn.steps and any(tool.paths for tool in turn.tools.values()):
-            if "look" in self.changes and (note := files_note(turn.prompt, turn.workspace)):
-                turn.note("files", note)
-            if "check" in self.changes:
-                turn.state_of(GuidedModel, lambda: state_of_files(turn))
-        elif "hints" in self.changes and (hint := hint_for(turn)) and _is_new(hint, turn):
-            advice_in(turn)[turn.steps + 1] = "rewrite" if hint is REWRITE else "other"
-            turn.note("hint", hint)
-
-    def objection(self, turn: Turn, answer: Message) -> str | None:
-        if "check" not in self.changes or turn.steps >= turn.max_steps:
-            return None
-        objection = objection_to(answer.content, turn, turn.state_of(GuidedModel, lambda: None))
-        if not (objection and _is_new(objection[1], turn)):
-            return None
-        advice_in(turn)[turn.steps + 1], text = objection
-        return text
 
     def reply(self, request: Request, emit: Emit) -> Reply:
         turn = request.turn
@@ -57,44 +47,112 @@ class GuidedModel(Wrapper):
         reply = self._read_files(turn, request) or self._ask(turn, request, emit)
         taken = {call.id for message in request.messages for call in message.calls}
         calls = with_unique_ids(reply.message.calls, taken)
-        if "mend" in self.changes:
-            calls = tuple(actions.fix_code(call, turn.tools.get(call.name)) for call in calls)
         return replace(reply, message=replace(reply.message, calls=calls, model=self.name))
+
+    def writes_code(self, turn: Turn) -> bool:
+        return "code" in self.changes and code.suits_code(turn)
+
+    def add_notes(self, turn: Turn) -> None:
+        add_notes(turn, self.changes, self.writes_code(turn))
+
+    def objection(self, turn: Turn) -> str | None:
+        """What was found wrong with the latest answer. A turn gets one objection at most."""
+        made = {message.content for message in turn.added if message.note == "objection"}
+        found = turn.state_of(doubt_about, list[str])
+        return next((text for text in found if text not in made), None)
 
     def _read_files(self, turn: Turn, request: Request) -> Reply | None:
         """The first step needs no model: read what the prompt names. The policy still decides."""
         can_read = any(t.name == "read" and t.paths == ("path",) for t in request.tools)
         if "look" not in self.changes or turn.steps > 2 or not can_read:
             return None
-        calls = tuple(next_reads(turn.prompt, steps_in(turn), turn.workspace))
+        calls = tuple(next_reads(turn))
         return Reply(Message("assistant", calls=calls)) if calls else None
 
     def _ask(self, turn: Turn, request: Request, emit: Emit) -> Reply:
-        choices = all_actions(request.tools)
-        if request.tools and "narrow" in self.changes:
-            choices = allowed_actions(request.tools, turn)
-            if actions.ANSWER not in choices:
-                request = _without_repeated_mistake(request, steps_in(turn))
-        hints = "hints" in self.changes
-        examples = examples_for(turn.tools, hints) if "examples" in self.changes else ()
-        wants_program = request.tools and advice_in(turn).get(turn.steps) == "rewrite"
-        program = program_to_alter(turn) if wants_program else ""
-        guided = Request(
-            f"{request.system}\n\n{actions.describe(turn.tools.values())}",
-            [m for chat in (*examples, request.messages) for m in transcript(chat, hints)],
+        chat = self._as_chat(turn, request)
+        reply = self.model.reply(chat, _answers_only(emit))
+        text = reply.message.content if reply.cut_off else code.closed(reply.message.content)
+        message = actions.read_action(text, reply.cut_off)
+        if self.writes_code(turn) and not any(call.name in turn.tools for call in message.calls):
+            is_prose = message.calls or message.content == text
+            message = self._read_text(turn, chat, text, emit) if is_prose else message
+        elif "mend" in self.changes:
+            calls = (code.fix_code(call, turn.tools.get(call.name)) for call in message.calls)
+            message = replace(message, calls=tuple(calls))
+        return replace(reply, message=message)
+
+    def _as_chat(self, turn: Turn, request: Request) -> Request:
+        if "narrow" in self.changes:
+            request = _without_repeated_mistake(request, turn)
+        if as_code := self.writes_code(turn):
+            # The user's instructions go after the examples, so that every agent has one prefix.
+            system, own = SYSTEM, request.system.replace(system_prompt(turn.tools.values()), "")
+            opening = [Message("user", f"{own.strip()}\n", note="system")] if own.strip() else []
+            request = replace(request, messages=[*opening, *request.messages])
+        else:
+            system = f"{request.system}\n\n{actions.describe(turn.tools.values())}"
+        chats = [*(examples(as_code) if "examples" in self.changes else ()), request.messages]
+        return Request(
+            system,
+            [message for chat in chats for message in transcript(chat, as_code)],
             temperature=request.temperature or 0,
             max_tokens=request.max_tokens or MAX_TOKENS,
-            schema=None if program else actions.schema_of(choices),
+            schema=None if as_code else actions.schema_of(self._choices(turn, request)),
             suggested=tuple(name for name in SUGGESTED if getattr(request, name) is None),
+            runs_text=as_code,
+            stop=(code.STOP,) * as_code,
         )
-        reply = self.model.reply(guided, _answers_only(emit))
-        text = reply.message.content
-        message = actions.read_program(text, program) if program else None
-        return replace(reply, message=message or actions.read_action(text, reply.cut_off))
+
+    def _choices(self, turn: Turn, request: Request) -> Sequence[actions.Choice]:
+        """With `narrow`, a model must answer once it repeats itself, or has been refused."""
+        steps = steps_in(turn)
+        is_refused = any(
+            s.error.get("error_code") == "denied" and not s.details.get("user_note")
+            for s in steps[-1:]
+        )
+        is_stuck = is_refused or (repeats(steps) and not steps[-1].failed)
+        choices = {tool.name: tool.parameters for tool in request.tools}
+        if "narrow" in self.changes:
+            choices = {} if is_stuck else with_unread_paths(choices, turn)
+        return [*choices.items(), actions.ANSWER]
+
+    def _read_text(self, turn: Turn, chat: Request, text: str, emit: Emit) -> Message:
+        """A code block is a call. Other text is the answer, which says what is in doubt."""
+        if source := loading_rightly(code.code_in(text), turn):
+            if (path := code.program_meant(source, turn)) and self._wants_a_change(turn, chat):
+                call = ToolCall("write", {"path": path, "content": code.with_imports(source)})
+            else:
+                call = ToolCall("python", {"code": source.rstrip()})
+                call = code.fix_code(call, turn.tools["python"], code.with_tables(source, turn))
+            if not (text := code.printed_before(source, turn)):
+                return Message("assistant", calls=(call,))
+            emit(TextArrived(text))
+        if "check" in self.changes:
+            doubt = doubt_about(text, turn)
+            objections = turn.state_of(doubt_about, list[str])
+            if doubt and doubt.objection and not objections and turn.steps < turn.max_steps:
+                objections.append(doubt.objection)
+            elif doubt:
+                emit(TextArrived(caveat := f"\n\n[{doubt.caveat}]"))
+                text += caveat
+        return Message("assistant", text)
+
+    def _wants_a_change(self, turn: Turn, chat: Request) -> bool:
+        """The answer can only hold back a write. It is wrong too often to be a reason for one."""
+        *earlier, last = chat.messages
+        messages = [*earlier, replace(last, content=f"{last.content}\n\n{QUESTION}")]
+        question = replace(chat, messages=messages, schema=YES_OR_NO, runs_text=False)
+        try:
+            reply = turn.ask_aside(question, self.model)
+        except RecordingMismatch:  # the first release wrote the program without this question
+            return True
+        return {"changes_a_file": True} in json_values(reply.message.content)
 
 
-def _without_repeated_mistake(request: Request, steps: list[Step]) -> Request:
+def _without_repeated_mistake(request: Request, turn: Turn) -> Request:
     """A model repeats a mistake while it can see it. So hide the failures, and sample again."""
+    steps = steps_in(turn)
     if not (repeats(steps) and steps[-1].failed):
         return request
     failed = {step.call.id for step in steps if step.failed}
@@ -103,7 +161,7 @@ def _without_repeated_mistake(request: Request, steps: list[Step]) -> Request:
 
 
 def _answers_only(emit: Emit) -> Emit:
-    """Wrap `emit` so that it streams the text inside an answer, and not the JSON around it."""
+    """Wrap `emit` so that it streams an answer's text, but neither JSON nor code."""
     text = shown = ""
 
     def relay(event: Event) -> None:
@@ -114,13 +172,9 @@ def _answers_only(emit: Emit) -> Emit:
             emit(event)
             return
         text += event.text
-        if new := actions.answer_so_far(text)[len(shown) :]:
-            shown += new
-            emit(TextArrived(new))
+        is_json = text.lstrip().startswith("{")
+        answer = actions.answer_so_far(text) if is_json else text.partition("```")[0].rstrip("`")
+        new, shown = answer[len(shown) :], max(answer, shown, key=len)
+        emit(TextArrived(new))  # even if empty, as `emit` is where an interrupt is noticed
 
     return relay
-
-
-def _is_new(note: str, turn: Turn) -> bool:
-    """Give each piece of advice only once. It rests on a guess, and must not trap the model."""
-    return all(message.content != note for message in turn.added)

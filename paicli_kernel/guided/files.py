@@ -3,18 +3,60 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ..core.messages import ToolCall
+from ..core.turn import Turn
 from ..core.workspace import Workspace
 from ..tools.tree.walk import is_visible, walk
-from .intent import MAX_CHARS, files_in, is_question
-from .progress import Step, texts_read
+from .progress import steps_in, texts_read
 
 MAX_PATHS, MAX_LISTED = 200, 30
 MAX_READS = 5
 SMALL_BYTES, FIRST_LINES = 2_000, 10  # of a larger file, only the first lines are read
+MAX_CHARS = 4_000  # the rest of a longer prompt is pasted material
+# File endings are listed, or else `os.path` and `df.shape` would be taken for file names.
+EXTENSIONS = (
+    "txt|md|rst|csv|tsv|jsonl?|ya?ml|toml|ini|cfg|conf|log|xml|html|css|py|ipynb|sh|sql|bak|tmp|pdf"
+    "|xlsx?|parquet|db|sqlite"
+)
+# Chinese puts no space around a name, so a name is either all Latin or begins after a break.
+FILE_NAME = re.compile(
+    rf"(?:[A-Za-z0-9_./-]*[A-Za-z0-9_]|(?<![\w./-])[\w./-]*?[^\W\x00-\x7f][0-9]*)"
+    rf"\.(?:{EXTENSIONS})(?![A-Za-z0-9_(])"
+)
+
+
+@dataclass(frozen=True)
+class Files:
+    """The workspace as it was when the turn began."""
+
+    paths: list[str]  # empty if there are too many to know
+    named: list[str]  # those that the prompt names
+    missing: list[str]  # names in the prompt that match no file
+
+    @classmethod
+    def of(cls, turn: Turn) -> "Files":
+        def find() -> Files:
+            paths = paths_in(turn.workspace)
+            named = named_in(turn.prompt, paths, turn.workspace)
+            found = [os.path.basename(path) for path in named]
+            names = _file_names(turn.prompt) if paths else []
+            missing = [n for n in names if not any(n.endswith(f) or f.endswith(n) for f in found)]
+            return cls(paths, named, missing)
+
+        return turn.state_of(cls, find)
+
+    def note(self) -> str:
+        """Which of the named files are missing or, if the prompt names none, what there is."""
+        if self.missing or self.named:
+            return "\n".join(f"{name} does not exist." for name in self.missing)
+        files = sorted(filter(".".__ne__, self.paths), key=lambda path: path.count("/"))
+        more = ", and more" * (len(files) > MAX_LISTED)
+        return f"Files: {', '.join(files[:MAX_LISTED])}{more}" if files else ""
 
 
 def paths_in(workspace: Workspace) -> list[str]:
@@ -23,52 +65,56 @@ def paths_in(workspace: Workspace) -> list[str]:
     if len(found) > MAX_PATHS:
         return []
     files = [workspace.show(Path(file)) for file in found if file and is_visible(workspace, file)]
-    return sorted({*files, *(up.as_posix() for file in files for up in Path(file).parents), "."})
+    folders = (up.as_posix() for file in files for up in Path(file).parents)
+    return sorted({*files, *folders, "."})
 
 
-def named_in(prompt: str, paths: Sequence[str], workspace: Workspace) -> list[str]:
-    """The existing paths that the prompt names, in the order in which it names them."""
-    typed = [name for name in files_in(prompt) if os.path.exists(workspace.resolve(name))]
+def _file_names(text: str) -> list[str]:
+    return list(dict.fromkeys(FILE_NAME.findall(re.sub(r"\w+://\S+", "", text[:MAX_CHARS]))))
+
+
+def named_in(text: str, paths: Sequence[str], workspace: Workspace) -> list[str]:
+    """The existing paths that a text names, in the order in which it names them."""
+    typed = [name for name in _file_names(text) if os.path.exists(workspace.resolve(name))]
     places: dict[int, str] = {}
     for path in [*typed, *paths]:
         for name in (path, os.path.basename(path)):
             # Not \b, since Chinese puts no space around a name.
             alone = rf"(?<![A-Za-z0-9_./-]){re.escape(name)}(?![A-Za-z0-9_-]|[./][A-Za-z0-9])"
-            if name != "." and (match := re.search(alone, prompt[:MAX_CHARS])):
+            if name != "." and (match := re.search(alone, text[:MAX_CHARS])):
                 places.setdefault(match.end(), path)
     return list(dict.fromkeys(places[place] for place in sorted(places)))
 
 
-def missing_files(prompt: str, named: Sequence[str]) -> list[str]:
-    """The file names in the prompt that match no existing file."""
-    names = files_in(prompt)
-    return [n for n in names if not any(n.endswith(os.path.basename(path)) for path in named)]
-
-
-def files_note(prompt: str, workspace: Workspace) -> str:
-    """Which of the named files are missing or, if the prompt names none, what there is."""
-    paths = paths_in(workspace)
-    named = named_in(prompt, paths, workspace)
-    if paths and (missing := missing_files(prompt, named)):
-        end = ". Tell the user that it does not exist." if is_question(prompt) else " yet."
-        return "\n".join(f"{name} does not exist{end}" for name in missing)
-    files = sorted((path for path in paths if path != "."), key=lambda path: path.count("/"))
-    more = ", and more" * (len(files) > MAX_LISTED)
-    return f"Files: {', '.join(files[:MAX_LISTED])}{more}" if files and not named else ""
-
-
-def next_reads(prompt: str, steps: Sequence[Step], workspace: Workspace) -> Iterator[ToolCall]:
-    """Calls that read the files in the prompt and then, for a question, a few that those name."""
-    texts = texts_read(steps)
-    if steps and not (is_question(prompt) and len(texts) == len(steps)):
-        return
-    paths = paths_in(workspace)
-    wanted = named_in("\n".join(texts.values()) if steps else prompt, paths, workspace)
-    if steps:  # a file may name anything, so follow it only to files of the workspace
-        wanted = [p for p in wanted if p in paths and p not in texts and "." in p]
+def next_reads(turn: Turn) -> Iterator[ToolCall]:
+    """First the files in the prompt. Then those of a small folder, or one that a note points to."""
+    files, workspace = Files.of(turn), turn.workspace
+    wanted = files.named
+    if steps := steps_in(turn):
+        texts = texts_read(steps)
+        if len(texts) < len(steps):
+            return
+        # A file may name anything, so follow it only to files of the workspace.
+        wanted = named_in("\n".join(texts.values()), files.paths, workspace)
+        wanted = [p for p in wanted if p in files.paths and p not in texts and "." in p]
         if len(wanted) > (MAX_READS if any(workspace.resolve(p).is_dir() for p in texts) else 1):
             return
     for path in wanted[:MAX_READS]:
         place = workspace.resolve(path)
         is_large = place.is_file() and place.stat().st_size > SMALL_BYTES
         yield ToolCall("read", {"path": path} | ({"limit": FIRST_LINES} if is_large else {}))
+
+
+def with_unread_paths(schemas: dict[str, Any], turn: Turn) -> dict[str, Any]:
+    """The tools' schemas, with `read` held to the files that exist and have not been read."""
+    paths, read = paths_in(turn.workspace), schemas.get("read")
+    if not (paths and read and "path" in read["properties"]):
+        return schemas
+    known = texts_read(steps_in(turn))
+    unread = [
+        path for path in paths if path not in known and turn.workspace.resolve(path).is_file()
+    ]
+    narrow = read | {"properties": read["properties"] | {"path": {"enum": unread}}}
+    return {
+        name: narrow if s is read else s for name, s in schemas.items() if unread or s is not read
+    }

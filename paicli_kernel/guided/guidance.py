@@ -53,7 +53,7 @@ class Guidance(Hook):
 
     def before_finish(self, turn: Turn, answer: Message) -> str | None:
         guided = _as_guided(turn.model)
-        return guided.objection(turn, answer) if guided else None
+        return guided.objection(turn) if guided else None
 
 
 def _as_guided(model: Model) -> "GuidedModel | None":

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from ..core.messages import ToolCall
 from ..core.results import ToolResult, read_error
 from ..core.turn import Turn
-
-Advice = Literal["unchanged", "guessed", "miscopied", "rewrite", "other"]
 
 
 @dataclass(frozen=True)
@@ -34,11 +32,6 @@ def steps_in(turn: Turn) -> list[Step]:
     calls = [call for message in turn.added for call in message.calls]
     results = [turn.results.get(call.id, ToolResult("")) for call in calls]
     return [Step(call, r.text, r.details) for call, r in zip(calls, results, strict=True)]
-
-
-def advice_in(turn: Turn) -> dict[int, Advice]:
-    """The kind of advice that `Guidance` gave, by the number of the step that follows it."""
-    return turn.state_of(advice_in, dict)
 
 
 def repeats(steps: Sequence[Step]) -> bool:

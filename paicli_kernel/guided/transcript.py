@@ -1,97 +1,90 @@
 """The worked examples and the history as plain chat, the form that a small model knows best."""
 
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ..core.clipping import without_middle
 from ..core.history import steps_of
 from ..core.messages import Message, ToolCall
-from ..core.tool import Tool
 from .actions import action_json
+from .code import OWN_CODE, without_warnings
 from .progress import Step
 
 OPENING = "# New conversation"
-# Inside a JSON string a small model loses its indentation, or stops at the first quote.
-REWRITE = "Reply with the whole corrected file, in a code block."
-MAX_RESTATED = 400  # characters
+IN_FORM = "If that answers the task, reply in the form that it asks for."
 
 
-def transcript(messages: Iterable[Message], restate: bool) -> list[Message]:
+def transcript(messages: Iterable[Message], as_code: bool) -> list[Message]:
     """A message is rendered the same at every step, so the server's prefix cache holds."""
+    pieces = [Message("user", OPENING), *_pieces(list(messages), as_code)]
     turns = []
-    pieces = [Message("user", OPENING), *_pieces(messages, restate)]
     for role, group in groupby(pieces, lambda piece: piece.role):
-        parts = list(group)
+        # The task goes after its material, since a small model heeds most what it read last.
+        parts = sorted(group, key=lambda part: part.note == "task")
         images = tuple(image for part in parts for image in part.images)
         turns.append(Message(role, "\n".join(part.content for part in parts), images=images))
     return turns
 
 
-def _pieces(messages: Iterable[Message], restate: bool) -> Iterator[Message]:
-    task = before = ""
+def _pieces(messages: list[Message], as_code: bool) -> Iterator[Message]:
+    tables = "\n".join(m.content.partition("\n")[0] for m in messages if m.note == "table")
     for message, *results in steps_of(messages):
         if message.is_prompt:
-            task = without_middle(message.content, MAX_RESTATED, " [...] ")
-            yield Message("user", f"Task: {message.content}", images=message.images)
-        elif message.role == "user":
+            yield Message("user", f"Task: {message.content}", images=message.images, note="task")
+        elif message.role == "user" and not _repeats_a_table(message, tables):
             yield Message("user", message.content, images=message.images)
-        elif not message.calls:
-            yield Message("assistant", action_json("answer", message.content))
+        elif message.role == "assistant" and not message.calls:
+            text = message.content
+            yield Message("assistant", text if as_code else action_json("answer", text))
         for call, result in zip(message.calls, results, strict=False):
-            if before == REWRITE and call.name == "write":
-                yield Message("assistant", f"```python\n{call.arguments.get('content')}```")
-            else:
-                yield Message("assistant", action_json(call.name, call.arguments))
-            yield Message("user", _outcome(Step(call, result.content)), images=result.images)
-        if message.calls and restate:
-            yield Message("user", f"\nTask: {task}")
-        before = message.content
+            step, path = Step(call, result.content), call.arguments.get("path")
+            if not (as_code and call.name == "read"):
+                yield Message("assistant", _as_text(call, as_code))
+                yield Message(
+                    "user", _outcome(step, "Output" if as_code else "Result"), images=result.images
+                )
+                if tables and not step.error:
+                    yield Message("user", IN_FORM)
+            elif f"{path}'" not in tables:  # a table's description stands in for its first rows
+                title = f"The start of {path}" if "limit" in call.arguments else str(path)
+                yield Message("user", _outcome(step, title) + "\n", images=result.images)
 
 
-def _outcome(step: Step) -> str:
+def _repeats_a_table(message: Message, tables: str) -> bool:
+    """Whether it is the longer summary, from `@file`, of a table that is described anyway."""
+    calls = (line.partition("= pd.")[2] for line in tables.splitlines())
+    return message.note == "attached" and any(call and call in message.content for call in calls)
+
+
+def _as_text(call: ToolCall, as_code: bool) -> str:
+    code = call.arguments.get({"python": "code", "write": "content"}.get(call.name, ""))
+    if not (as_code and isinstance(code, str)):
+        return action_json(call.name, call.arguments)
+    return f"```python\n{code.rpartition(OWN_CODE)[2].rstrip()}\n```"
+
+
+def _outcome(step: Step, title: str) -> str:
     if error := step.error:
-        return f"Error:\n{error.get('message')}\n{error.get('suggestion', '')}".rstrip()
-    return f"Result:\n{step.result.rstrip()}"
+        advice = "" if error.get("error_code") == "exception" else error.get("suggestion", "")
+        return f"Error:\n{error.get('message')}\n{advice}".rstrip()
+    text = without_warnings(step.result) if step.call.name == "python" else step.result.rstrip()
+    return f"{title}:\n{text}"
 
 
-def examples_for(tools: Mapping[str, Tool], hints: bool) -> Iterator[list[Message]]:
-    """The conversations in `examples.toml` that make sense with these tools."""
-    # A small model follows what it is shown far better than what it is told.
-    known = {step["tool"] for e in _load() if "when" not in e for step in e.get("steps", ())}
-    applies = {
-        None: True,
-        "kernel": any(tool.effect == "kernel" for tool in tools.values()),
-        "other tools": any(n not in known and t.effect is None for n, t in tools.items())
-        or not known & tools.keys(),
-    }
-    for example in _load():
-        steps, when = example.get("steps", ()), example.get("when")
-        if applies[when] and (when == "other tools" or all(_is_possible(s, tools) for s in steps)):
-            yield [m for m in _conversation(example) if hints or m.note != "hint"]
-
-
-def _is_possible(step: dict[str, Any], tools: Mapping[str, Tool]) -> bool:
-    tool = tools.get(step["tool"])
-    return tool is not None and step["with"].keys() <= tool.parameters.get("properties", {}).keys()
-
-
-def _conversation(example: dict[str, Any]) -> Iterator[Message]:
-    yield Message("user", example["prompt"])
-    if "note" in example:
-        yield Message("user", example["note"], note="example")
-    for step in example.get("steps", ()):
-        yield Message("assistant", calls=(ToolCall(step["tool"], step["with"]),))
-        yield Message("tool", step["gives"])
-        if "hint" in step:
-            yield Message("user", step["hint"], note="hint")
-    yield Message("assistant", example["answer"])
+def examples(as_code: bool) -> Iterator[list[Message]]:
+    """A small model follows what it is shown far better than what it is told."""
+    for example in _load()["code" if as_code else "actions"]:
+        chat = [Message("user", example["prompt"])]
+        chat += [Message("user", example["note"], note="example")] if "note" in example else []
+        for step in example.get("steps", ()):
+            chat.append(Message("assistant", calls=(ToolCall(step["tool"], step["with"]),)))
+            chat.append(Message("tool", step["gives"]))
+        yield [*chat, Message("assistant", example["answer"])]
 
 
 @cache
-def _load() -> list[dict[str, Any]]:
-    text = Path(__file__).with_name("examples.toml").read_text(encoding="utf-8")
-    return list(tomllib.loads(text)["example"])
+def _load() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("examples.toml").read_text(encoding="utf-8"))

@@ -135,9 +135,9 @@ class ChatModel:
 
     def _with_settings(self, request: Request) -> Request:
         """Fill in what the request leaves open, or only suggests."""
-        may_think = request.suggested and self._dialect.effort != "none"
+        may_think = (request.suggested or request.stop) and self._dialect.effort != "none"
         thinks = may_think and self._capabilities.thinks
-        changes: Json = {}
+        changes: Json = {"stop": ()} if thinks else {}  # it would end the thinking, too
         for name, own in (("temperature", self.temperature), ("max_tokens", self.max_tokens)):
             gives_way = name in request.suggested and (thinks or own is not None)
             if getattr(request, name) is None or gives_way:

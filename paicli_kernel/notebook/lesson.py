@@ -8,16 +8,22 @@ import tempfile
 from contextlib import ExitStack, chdir
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..agent import Agent
 from ..core.model import Model, ModelError
 from ..core.turn import Turn
-from ..models import RecordedModel, Recorder, ScriptedModel
+from ..models import RecordedModel, Recorder, ScriptedModel, serve
 from ..safety.approval import Answer, Question
 from ..safety.policy import Policy
 from ..settings import Settings, connect, load_settings
 from .display import Display
+from .frontend import current_shell
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+    from .. import tiny
 
 # Exists only inside the sandbox that `make recordings` puts around the whole kernel.
 RECORDING_SANDBOX = Path("/run/paicli-recording")
@@ -34,6 +40,12 @@ class Lesson:
     folder: Path  # the scratch workspace, which is also the current directory
     recordings: Path
     settings: Settings | None  # the reader's own, and None unless PAICLI_LIVE is on
+    opened_in: Path = Path()  # the notebook's own folder
+
+    @property
+    def course(self) -> Path:
+        """The reader's copy of the course."""
+        return self.recordings.parents[1]
 
     @property
     def live(self) -> bool:
@@ -60,7 +72,7 @@ class Lesson:
             return Recorder(connect(self.settings), path)
         if not path.exists():
             raise ModelError(f"{path.name} is not in recordings/. `make recordings` makes it.")
-        return RecordedModel(path)
+        return RecordedModel(path, any_order=True)  # a reader may go back a cell
 
     def approve(self, question: Question) -> Answer:
         """Allow the calls of a script or a committed recording. For a live model, ask."""
@@ -81,6 +93,46 @@ class Lesson:
         defaults: dict[str, Any] = {"workspace": self.folder, "approve": self.approve}
         return Agent(model, tools, hooks=hooks, **defaults | options)
 
+    def client(self, model: Model) -> "OpenAI":
+        """A real client, to a server on this machine that `model` stands behind."""
+        from openai import DefaultHttpxClient, OpenAI
+
+        url = _leave.enter_context(serve(model)).url
+        # No proxy may capture a local address, and plain HTTP needs no certificates loaded.
+        http = _leave.enter_context(DefaultHttpxClient(trust_env=False, verify=False))
+        return OpenAI(base_url=url, api_key="unused", http_client=http, max_retries=0)
+
+    def allow(self, preview: str) -> bool:
+        """`approve` for the reader's own agent."""
+        from ..tiny import ask_user
+
+        return ask_user(preview) if self.live else True
+
+    def run(self, agent: "tiny.Agent", prompt: str) -> "tiny.Turn":
+        """Run the reader's own agent and show its steps. It is guarded even before chapter 04."""
+        from ..tiny import Permissions, Show
+
+        is_guarded = any(type(hook).__name__ == "Permissions" for hook in agent.hooks)
+        guard = [Permissions("ask", self.allow)] if self.live and not is_guarded else []
+        return agent.run(prompt, [*guard, _fence(), Show()])
+
+    def restore(self) -> None:
+        """Put the chapter's data files back as they came. A recording fits only those."""
+        if (data := self.recordings.with_name("data") / self.chapter).is_dir():
+            ignored = shutil.ignore_patterns("__pyc*")
+            shutil.copytree(data, self.folder, dirs_exist_ok=True, ignore=ignored)
+
+
+def _fence() -> "tiny.Hook":
+    from .. import tiny
+
+    class Fence(tiny.Hook):
+        def before_tool(self, turn: tiny.Turn, call: tiny.ToolCall, tool: tiny.Tool) -> None:
+            if not tiny.is_open(str(call.arguments.get("path", "."))):
+                raise tiny.ToolError("The lesson keeps to its folder.", "denied", "Stay inside.")
+
+    return Fence()
+
 
 def start(chapter: str) -> Lesson:
     """Move into a fresh scratch folder that holds the chapter's data. Call it again to start over.
@@ -88,22 +140,35 @@ def start(chapter: str) -> Lesson:
     The agent's stored state goes to scratch as well, so your own memory and files stay as they are.
     """
     _leave.close()
-    material = _find_material(Path.cwd())
+    material = _find_material(opened_in := Path.cwd())
     # Tests set PAICLI_LIVE=0, and must not so much as read a key.
     settings = None if os.environ.get("PAICLI_LIVE") == "0" else load_settings()
     scratch = tempfile.TemporaryDirectory(prefix="paicli-lesson-", ignore_cleanup_errors=True)
     root = Path(_leave.enter_context(scratch)).resolve()
     folder = root / "workspace"
     folder.mkdir()
-    if (data := material / "data" / chapter).is_dir():
-        shutil.copytree(data, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pyc*"))
     _leave.enter_context(chdir(folder))
     _set_settings_aside(home=root / "home")
     wanted = settings if settings and settings.live else None
-    lesson = Lesson(chapter, folder, material / "recordings", wanted)
+    lesson = Lesson(chapter, folder, material / "recordings", wanted, opened_in)
+    lesson.restore()
+    _leave.callback(_forget_modules_in, folder)
+    if (shell := current_shell()) and "paicli" in shell.meta:
+        from .undo import SET_ASIDE
+
+        shell.meta["paicli"].start_over()
+        shell.user_ns.pop(SET_ASIDE, None)
     models = "Your own model will answer." if lesson.live else "No key or network is needed."
     print(f"Chapter {chapter} is working in a scratch folder. {models}")
     return lesson
+
+
+def _forget_modules_in(folder: Path) -> None:
+    """They are imported afresh from the next scratch folder, as their source goes with this one."""
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(f"{folder}{os.sep}"):
+            del sys.modules[name]
+    sys.path_importer_cache.pop(str(folder), None)
 
 
 def _leaves_scratch(turn: Turn, question: Question) -> bool:

@@ -19,6 +19,7 @@ from .events import Drew, Printed
 from .frontend import Bundle, Slot, is_watched
 
 FRAME_SECONDS = 0.1
+CLOCK_SECONDS = 1.0  # while a slow model reads, only the time in the footer moves
 
 
 def screens_in(turn: Turn) -> "dict[Hook, Screen | Terminal]":
@@ -63,7 +64,8 @@ class Screen:
 
     def _keep_painting(self) -> None:
         """On its own thread, so that text which came just before a stall is still drawn."""
-        while self._changed.wait() and not self.view.ended:
+        while not self.view.ended:
+            self._changed.wait(CLOCK_SECONDS)
             self._changed.clear()
             started = time.thread_time()
             sent = self._paint()

@@ -56,6 +56,13 @@ def configure(**options: Any) -> None:
 class Session(Kernel):
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Drop the agent and every option. The next turn begins in the current folder."""
+        for name in ("agent", "known_tools", "undoing", "traces", "kernel_state"):
+            vars(self).pop(name, None)
+        self.options = {}
         self.latest: tuple[Cell | None, list[Message]] = (None, [])  # a cell, and its prompts
         self.tape: Tape | None = None
         self.outlines: dict[str, Told] = {}
@@ -196,12 +203,15 @@ class Session(Kernel):
 
     def _with_hooks(self, new: list[Any], is_lasting: bool) -> list[Hook]:
         """Running a cell twice makes its hook twice. The one that lost its variable gives way."""
-        from ..core.hooks import Hook
+        from ..core.adoption import as_hook
 
-        if not all(isinstance(hook, Hook) for hook in new):
+        try:
+            for hook in new:
+                as_hook(hook)
+        except TypeError:
             raise ValueError(
                 "--hook takes a variable that holds an instance of a subclass of Hook."
-            )
+            ) from None
         named = set(map(id, self.shell.user_ns.values()))
         classes = {type(hook).__name__ for hook in new} if is_lasting else ()
         old = self.options.get("hook") or ()

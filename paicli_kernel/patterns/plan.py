@@ -42,7 +42,10 @@ class Plan(BaseModel):
 def plan_type(tools: Collection[str]) -> Any:
     """The type of a plan that uses only these tools, for `run(into=...)` or `parse_as`."""
 
-    def accept_bare_list(value: Any) -> Any:
+    def unwrap(value: Any) -> Any:
+        """Models leave out the outer object, or put another round it under the schema's title."""
+        if isinstance(value, dict) and [key.lower() for key in value] == ["plan"]:
+            (value,) = value.values()
         return {"steps": value} if isinstance(value, list) else value
 
     def check_tools(plan: Plan) -> Plan:
@@ -52,7 +55,7 @@ def plan_type(tools: Collection[str]) -> Any:
                 raise ValueError(f"there is no tool {step.tool!r} (choose from {choices})")
         return plan
 
-    return Annotated[Plan, BeforeValidator(accept_bare_list), AfterValidator(check_tools)]
+    return Annotated[Plan, BeforeValidator(unwrap), AfterValidator(check_tools)]
 
 
 @dataclass(frozen=True)

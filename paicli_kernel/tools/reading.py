@@ -22,10 +22,11 @@ MAX_COUNTED = 100  # chunks, or pages of a PDF, read only to say how many lines 
 def read(
     workspace: Workspace, path: str, offset: int = 1, limit: int | None = None
 ) -> str | ToolResult:
-    """Read a file (text, notebook, PDF, image) or list a folder.
+    """Get the contents of a file of the user's (text, notebook, PDF, image), or list a folder.
     To look for something in a big file, search it instead.
 
     Args:
+        path: like notes.txt
         offset: first line
         limit: how many lines
     """

@@ -16,7 +16,7 @@ RECORDINGS = Path(setups.__file__).with_name("recordings")
 @pytest.mark.needs("bwrap")
 @pytest.mark.parametrize("task", load_tasks("test"), ids=lambda task: task.id)
 def test_a_recording_earns_the_score_that_is_kept(task):
-    (kept,) = Report.load(setups.KEPT / "results" / "guided.jsonl").by_task[task.id]
+    (kept,) = Report.load(setups.KEPT / "smollm3" / "guided.jsonl").by_task[task.id]
     trial = run_trial(Setup("guided", setups.BUILDERS["guided"], replay=RECORDINGS), task)
     assert (trial.passed, trial.answer, trial.tokens) == (kept.passed, kept.answer, kept.tokens)
     assert trial.fingerprint == kept.fingerprint

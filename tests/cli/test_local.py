@@ -72,6 +72,14 @@ def test_one_command_pulls_widens_tries_and_saves(local, ollama):
     assert model.base_url == f"http://127.0.0.1:{ollama.server_port}/v1"
 
 
+def test_smollm3_is_pulled_as_gguf_given_its_template_and_warmed(local, ollama):
+    shown = local("--model smollm3")
+    assert list(ollama.models) == [library.SMOLLM3.name, "paicli-SmolLM3-3B-GGUF:Q8_0"]
+    made = ollama.models[connect().name]
+    assert "/no_think" in made["template"] and made["parameters"]["num_ctx"] == 8192
+    assert is_small(connect()) and "Warming it up" in shown
+
+
 def test_a_second_run_keeps_the_choice_and_only_looks(local, ollama, home):
     local("--model tiny --window 6000")
     saved = (home / "settings.env").read_bytes()

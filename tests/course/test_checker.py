@@ -39,3 +39,21 @@ def test_a_blank_is_not_started(capsys):
 def test_a_renamed_answer_is_explained(capsys):
     assert not check(lambda: 1)
     assert "Keep the name" in capsys.readouterr().out
+
+
+def test_a_stub_left_below_an_attempt_is_not_called_not_started(capsys):
+    def unanswered(messages):
+        print(len(messages))
+        raise NotImplementedError
+
+    assert not check(unanswered)
+    assert "Failed: unanswered\n  Your code ran on to" in capsys.readouterr().out
+
+
+def test_an_error_that_is_returned_does_not_count_as_raised(capsys):
+    def to_type(value, kind):
+        known = {"false": False, "TRUE": True, "False": False, "3": 3, "3.0": 3, "-3": -3}
+        return known.get(str(value), ValueError("not plain"))
+
+    assert not check(to_type)
+    assert "returned and not raised" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""Guided mode, on scripted models: what the model is shown, may choose, and is sent back for."""
+"""Guided mode with JSON actions: what the model is shown, may choose, and is sent back for."""
 
 import json
 from typing import Literal
@@ -14,7 +14,6 @@ from paicli_kernel.core.messages import Message
 from paicli_kernel.core.model import Reply
 from paicli_kernel.guided import CHANGES, Guidance, GuidedModel
 from paicli_kernel.guided.actions import action_json, answer_so_far, read_action
-from paicli_kernel.guided.choices import GUESSED, UNCHANGED
 from paicli_kernel.models import ScriptedModel, serve
 from paicli_kernel.safety import Answer
 
@@ -27,7 +26,10 @@ def answer(text):
     return action_json("answer", text)
 
 
-def guided(*replies, changes=CHANGES, **options):
+ACTIONS = [change for change in CHANGES if change != "code"]
+
+
+def guided(*replies, changes=ACTIONS, **options):
     model = ScriptedModel(replies)
     hooks = [Guidance(changes), *options.pop("hooks", ())]
     return Agent(model, hooks=hooks, **{"mode": "full"} | options), model.requests
@@ -52,7 +54,7 @@ def test_actions_become_ordinary_calls_and_answers():
     assert [m.role for m in agent.history] == ["user", "assistant", "tool", "assistant"]
     assert agent.history[1].calls[0].arguments == {"code": "6 * 7"}
     assert not requests[0].tools
-    assert requests[1].messages[-1].content == "Result:\n42\n\nTask: What is 6 times 7?"
+    assert requests[1].messages[-1].content == "Result:\n42"
 
 
 def test_each_request_begins_with_the_one_before_even_in_a_later_turn(folder):
@@ -137,12 +139,12 @@ def test_at_the_step_limit_it_can_only_answer():
 
 
 @pytest.mark.parametrize("prompt", ["Where is 周会 in 通知.txt?", "请问通知.txt里周会在哪？"])
-def test_a_named_file_is_read_first_and_the_line_pointed_at(folder, prompt):
+def test_a_named_file_is_read_first(folder, prompt):
     (folder / "通知.txt").write_text("面试：东厅\n周会：西厅\n", encoding="utf-8")
     agent, requests = guided(answer("西厅"))
     agent.run(prompt)
     assert len(requests) == 1
-    assert notes(agent, "hint") == ["Found: 通知.txt: 周会：西厅"]
+    assert "周会：西厅" in requests[0].messages[-1].content
     assert not notes(agent, "files")
 
 
@@ -164,12 +166,11 @@ def test_after_a_refusal_with_advice_it_may_go_on():
     assert "answer" in choices(requests[1])
 
 
-def test_only_the_start_of_a_large_file_is_read_and_nothing_is_called_absent(folder):
+def test_only_the_start_of_a_large_file_is_read(folder):
     (folder / "big.log").write_text("all is well\n" * 1000 + "the key is here\n")
     agent, requests = guided(answer("?"))
     agent.run("Where is the key in big.log?")
     assert agent.history[2].content.count("all is well") == 10
-    assert not notes(agent, "hint")
     assert "grep" in choices(requests[0])
 
 
@@ -177,37 +178,24 @@ def test_a_missing_file_is_reported_not_replaced_by_another(folder):
     (folder / "may.txt").write_text("x")
     agent, requests = guided(answer("It is not there."))
     agent.run("What is in july.txt?")
-    assert notes(agent, "files") == [
-        "july.txt does not exist. Tell the user that it does not exist."
-    ]
-    assert list(choices(requests[0])) == ["answer"]
+    assert notes(agent, "files") == ["july.txt does not exist."]
+    assert "may.txt" not in requests[0].messages[-1].content
 
 
-def test_paths_and_lines_are_chosen_from_those_that_exist(folder):
-    (folder / "app.ini").write_text("host = a\nport = 1\n")
+def test_only_files_that_exist_and_are_unread_can_be_read(folder):
+    (folder / "app.ini").write_text("port = 1\n")
     (folder / "other.txt").write_text("x")
-    call = act("edit", path="app.ini", old="port = 1", new="port = 2")
-    agent, requests = guided(call, answer("Done."))
-    agent.run("Set the port in app.ini to 2")
-    assert options(requests[0], "edit", "old") == ["port = 1"]
-    assert list(choices(requests[0])) == ["edit", "bash"]
-    assert options(requests[1], "read", "path") == [".", "app.ini", "other.txt"]
-    assert (folder / "app.ini").read_text() == "host = a\nport = 2\n"
+    agent, requests = guided(act("read", path="other.txt"), answer("1"))
+    agent.run("What is the port in app.ini?")
+    assert options(requests[0], "read", "path") == ["other.txt"]
+    assert "read" not in choices(requests[1])
 
 
-def test_a_question_cannot_write_and_a_repeat_must_be_followed_by_an_answer():
+def test_a_repeat_must_be_followed_by_an_answer():
     agent, requests = guided(act("find"), act("find"), answer("Nothing."))
     agent.run("What is here?")
-    assert not {"write", "edit"} & choices(requests[0]).keys()
     assert len(choices(requests[1])) > 1
     assert list(choices(requests[2])) == ["answer"]
-
-
-def test_it_may_give_up_only_after_three_failures():
-    calls = [act("bash", command=f"exit {n}") for n in (1, 2, 3)]
-    agent, requests = guided(*calls, answer("It fails."))
-    agent.run("Go")
-    assert ["answer" in choices(request) for request in requests] == [True, False, False, True]
 
 
 def test_a_mistake_made_twice_is_hidden_and_drawn_again():
@@ -216,81 +204,6 @@ def test_a_mistake_made_twice_is_hidden_and_drawn_again():
     agent.run("Go")
     assert [request.temperature > 0 for request in requests] == [False, False, True, False]
     assert ["mistake" in repr(r.messages) for r in requests] == [False, True, False, True]
-
-
-def test_done_is_refused_while_no_file_has_changed(folder):
-    (folder / "a.txt").write_text("teh end\n")
-    mend = act("edit", path="a.txt", old="teh end", new="the end")
-    agent, requests = guided(act("python", code="'the end'"), answer("Done."), mend, answer("Yes."))
-    assert agent.run("Fix a.txt").text == "Yes."
-    assert notes(agent, "objection") == [UNCHANGED]
-    assert not {"answer", "write"} & choices(requests[2]).keys()
-
-
-def test_a_file_written_out_as_it_was_is_no_change(folder):
-    (folder / "a.py").write_text("x\n")
-    agent, _ = guided("```python\nx\n```", answer("Done."), answer("Done."))
-    agent.run("Fix a.py")
-    assert notes(agent, "objection") == [UNCHANGED]
-
-
-def test_a_request_for_text_never_forces_a_change(folder):
-    (folder / "a.txt").write_text("x")
-    agent, _ = guided(answer("It is short."))
-    assert agent.run("Write a summary of a.txt").text == "It is short."
-
-
-@pytest.mark.parametrize(("end", "expected"), [("```", 'print("x")\n'), ("", "print(x)\n")])
-def test_a_short_program_is_rewritten_from_a_whole_code_block(folder, end, expected):
-    (folder / "a.py").write_text("print(x)\n")
-    block = f'```python\nprint("x")\n{end}'
-    agent, requests = guided(block, answer("Done."), answer("Done."))
-    agent.run("Fix a.py")
-    assert requests[0].schema is None
-    assert bool(notes(agent, "objection")) == (not end)
-    assert (folder / "a.py").read_text() == expected
-
-
-def test_a_result_that_was_copied_wrongly_is_given_again():
-    agent, requests = guided(act("python", code="17 * 23"), answer("319"), answer("391"))
-    assert agent.run("What is 17 times 23?").text == "391"
-    assert requests[2].messages[-1].content.endswith("Give it exactly: 391")
-
-
-def test_a_change_made_by_a_command_counts(folder):
-    (folder / "a.txt").write_text("x")
-    agent, _ = guided(act("python", code="os.rename('a.txt', 'b.txt')"), answer("Done."))
-    agent.run("Rename a.txt to b.txt")
-    assert (folder / "b.txt").exists()
-    assert not notes(agent, "objection")
-
-
-def test_a_guessed_number_is_sent_back_once():
-    agent, requests = guided(answer("400"), act("python", code="x"), answer("Still 400"))
-    assert agent.run("What is 17 times 23?").text == "Still 400"
-    assert notes(agent, "objection") == [GUESSED]
-    assert list(choices(requests[1])) == ["python"]
-
-
-def test_a_file_that_the_prompt_did_not_name_is_not_said_to_lack_the_answer(folder):
-    (folder / "a.txt").write_text("x")
-    agent, _ = guided(act("read", path="a.txt"), answer("Canberra."))
-    agent.run("What is the capital of Australia?")
-    agent.model = ScriptedModel([answer("It is not there.")])
-    assert not notes(agent, "hint")
-    agent.run("What is the capital in a.txt?")
-    assert notes(agent, "hint")[0].startswith("No line mentions that.")
-
-
-def test_the_working_may_be_shown_beside_the_result():
-    agent, _ = guided(act("python", code="1776 / 2"), answer("1776 over 2 is 888"))
-    assert agent.run("What is half of 1776?").text == "1776 over 2 is 888"
-
-
-def test_a_plain_question_takes_one_request():
-    agent, requests = guided(answer("In 1969."))
-    assert agent.run("When did people first land on the Moon?").text == "In 1969."
-    assert len(requests) == 1
 
 
 def test_with_no_changes_only_the_format_is_left(folder):

@@ -4,9 +4,8 @@ import pytest
 
 from paicli_kernel import Message, ToolCall, ToolError
 from paicli_kernel.context.compaction import shrink
-from paicli_kernel.guided import intent
-from paicli_kernel.guided.actions import fix_code
-from paicli_kernel.guided.choices import guessed_numbers
+from paicli_kernel.guided.checks import guessed_numbers
+from paicli_kernel.guided.code import fix_code
 from paicli_kernel.guided.guidance import is_small
 from paicli_kernel.guided.progress import Step
 from paicli_kernel.models import ChatModel
@@ -30,26 +29,6 @@ def test_numbers_may_be_rounded_and_grouped():
 )
 def test_slips_in_code_are_fixed(code, expected):
     assert fix_code(ToolCall("python", {"code": code}), python).arguments["code"] == expected
-
-
-@pytest.mark.parametrize(
-    ("prompt", "asks", "changes"),
-    [
-        ("How many lines did I add to a.txt?", True, False),
-        ("I put 5 in a jar. How many are there?", True, False),
-        ("Can you fix a.py?", False, True),
-        ("What is wrong with a.py? Fix it.", False, True),
-        ("Summarise a.txt, but don't change it", False, False),
-        ("Add up the numbers in a.txt", False, False),
-        ("Write a haiku about os.path", False, False),
-        ("把 a.txt 的第一行删掉", False, True),
-        ("a.txt 里写了什么？", True, False),
-        ("Wie viele Zeilen hat a.txt?", False, False),
-    ],
-)
-def test_wording(prompt, asks, changes):
-    assert intent.is_question(prompt) == asks
-    assert intent.asks_to(prompt, intent.ALTERS, intent.MOVES) == changes
 
 
 @pytest.mark.parametrize(

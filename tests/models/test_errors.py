@@ -285,8 +285,10 @@ def test_a_request_over_a_minutes_tokens_is_an_overflow(provider):
 def test_ollama_is_sent_the_models_own_sampling_and_a_thinker_gets_room():
     show = {"parameters": "temperature 0.6\ntop_p 0.95", "capabilities": ["thinking"]}
     pages = {"/api/show": show, "/api/ps": {"models": []}, "/v1/chat/completions": ANSWER}
-    guided = Request("", ASK.messages, (), 0, 1024, suggested=("temperature", "max_tokens"))
+    suggested = ("temperature", "max_tokens")
+    guided = Request("", ASK.messages, (), 0, 1024, suggested=suggested, stop=("END",))
     with site(pages) as server:
         ChatModel("m", provider="ollama", base_url=f"{server.url}/v1").reply(guided)
     [body] = [body for body in server.bodies if "messages" in body]
     assert (body["temperature"], body["top_p"], "max_tokens" in body) == (0.6, 0.95, False)
+    assert "stop" not in body

@@ -113,6 +113,12 @@ def test_a_refused_parameter_is_adapted_once_and_remembered(
     assert sum(isinstance(event, Notice) for event in events) == is_told
 
 
+def test_a_stop_text_is_sent_until_the_server_refuses_it(provider):
+    model, server = provider(refuses(400, "Unsupported parameter: 'stop'"))
+    model.reply(replace(ASK, stop=("END",)))
+    assert [body.get("stop") for body in server.requests] == [["END"], None]
+
+
 def test_a_complaint_that_outlasts_its_change_is_reported(provider):
     model, server = provider(*[refuses(400, "Bad temperature")] * 5)
     with pytest.raises(ModelError, match="HTTP 400.*Bad temperature"):

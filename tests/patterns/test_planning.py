@@ -250,3 +250,8 @@ def test_long_reports_fit_a_small_window(folder):
     agent.model.window = 8000
     assert plan_and_execute(agent, "Go.").stop_reason == "done"
     assert states(watch)[-1] == ["done"] * 8
+
+
+def test_a_plan_under_the_schemas_title_is_a_plan():
+    text = '{"Plan": {"steps": [{"action": "Look", "tool": "none", "done_when": "seen"}]}}'
+    assert [step.action for step in parse_as(plan_type([]), text).steps] == ["Look"]

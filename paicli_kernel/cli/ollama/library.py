@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -25,6 +25,21 @@ CHOICES = [
     Choice(7, "qwen3:4b-instruct", 2.5, 8192),
     Choice(3.5, "qwen3:1.7b", 1.4, 8192),
 ]
+# The model that this project has scored. Ollama's library lacks it, so it comes from Hugging Face.
+SMOLLM3 = Choice(7, "hf.co/ggml-org/SmolLM3-3B-GGUF:Q8_0", 3.3, 8192)
+
+
+def is_smollm3(name: str) -> bool:
+    return "smollm3-3b" in name.lower() and "base" not in name.lower()
+
+
+def adjustments(template: str) -> dict[str, Any]:
+    """For a SmolLM: a chat template with a place for tools and calls, and sampling parameters."""
+    text = Path(__file__).with_name(f"{template}.gotmpl").read_text(encoding="utf-8")
+    # One call a reply: left to go on, SmolLM3 makes up the result that its second call needs.
+    stop = ["<|im_end|>", "<|im_start|>", *["</tool_call>"] * (template == "smollm3")]
+    parameters = {"stop": stop, "temperature": 0, "num_predict": 512}
+    return {"template": text.removesuffix("\n" * (template == "smollm2")), "parameters": parameters}
 
 
 def memory() -> float:

@@ -5,7 +5,6 @@ import shutil
 import struct
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from .. import CommandError
 from .api import Ollama
@@ -18,13 +17,6 @@ STRING = struct.pack("<I", 8)  # GGUF's code for that type of value
 
 def is_smollm2(repository: str) -> bool:
     return bool(re.fullmatch(r"huggingfacetb/smollm2-.*-instruct", repository.lower()))
-
-
-def adjustments() -> dict[str, Any]:
-    """A chat template with a place for tools, which its own lacks, and sampling parameters."""
-    template = Path(__file__).with_name("smollm2.gotmpl").read_text(encoding="utf-8")
-    parameters = {"stop": ["<|im_end|>", "<|im_start|>"], "temperature": 0, "num_predict": 512}
-    return {"template": template.removesuffix("\n"), "parameters": parameters}
 
 
 def fix_tokenizer(model: str, ollama: Ollama, folder: Path) -> bool:

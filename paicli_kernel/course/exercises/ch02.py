@@ -16,7 +16,7 @@ def to_type(answer: Any) -> None:
         actual = attempt(answer, value, type(meant))
         is_right = actual == meant and type(actual) is type(meant)
         require(is_right, f"{value!r}, {type(meant).__name__}", repr(meant), actual)
-    for kind, values in ((int, [2.7, "2.7", "three", None]), (bool, ["maybe", 7, None])):
+    for kind, values in ((int, [2.7, "2.7", "three", "true", None]), (bool, ["maybe", 7, None])):
         for value in values:
             actual = outcome(answer, value, kind)
             given = f"{value!r}, {kind.__name__}"

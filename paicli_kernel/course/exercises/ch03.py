@@ -5,6 +5,7 @@ import tracemalloc
 from pathlib import Path
 from typing import Any
 
+from ...core.adoption import as_hook
 from ...core.messages import ToolCall
 from ...core.results import ToolResult
 from ...core.turn import Turn
@@ -61,7 +62,7 @@ def both_ends(answer: Any) -> None:
 def DropOk(answer: Any) -> None:
     def after(result: ToolResult) -> Any:
         turn = Turn("Check the prices.", ScriptedModel(), Workspace(Path.cwd(), Path.cwd()))
-        changed = answer().after_tool(turn, ToolCall("check_prices"), result)
+        changed = as_hook(answer()).after_tool(turn, ToolCall("check_prices"), result)
         require(isinstance(changed, ToolResult), repr(result.text), "a ToolResult", changed)
         return changed
 

@@ -46,6 +46,7 @@ def careful_undo(answer: Any) -> None:
         ([old, {}, mine], mine, ["a"]),
         ([old, new, old], old, []),
         ([old, old, mine], mine, []),
+        ([old | {"b": "old"}, old | {"b": "new"}, old | {"b": "new"}], old | {"b": "old"}, []),
         ([old, new, new | {"b": "mine"}], old | {"b": "mine"}, []),
     ]
     for states, files, conflicts in cases:

@@ -34,6 +34,7 @@ def read_diary(answer: Any) -> None:
 def merge_rankings(answer: Any) -> None:
     cases = [("ab", ""), ("", ""), ("ab", "cb"), ("abcd", "efgd"), ("abc", "cab"), ("abc", "d")]
     cases += [("axbcdyefghijkl", "ABCDEFGHyIJKLx")]  # x leads y only if places count from 0
+    cases += [("xbcdy", "ABCDEFGyIJKLx")]  # and here y leads if they count from 2
     for rankings in cases:
         totals = {
             fact: round(sum(1 / (61 + r.index(fact)) for r in rankings if fact in r), 9)

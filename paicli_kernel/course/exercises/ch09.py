@@ -34,7 +34,9 @@ def _server_with(pages: list[list[str]]) -> Any:
 def safe_name(answer: Any) -> None:
     plain = attempt(answer, "shop", "stock")
     require(plain == "shop__stock", "'shop', 'stock'", "'shop__stock'", plain)
-    pairs = [("shop", name) for name in ("库存", "订单", "a.b", "a/b", "a_b", "x" * 70, "x" * 71)]
+    longest = attempt(answer, "shop", "x" * 58)
+    require(longest == "shop__" + "x" * 58, "'shop', 'x' * 58", "the 64 characters", longest)
+    pairs = [("shop", name) for name in ("库存", "订单", "a.b", "a/b", "a_b", "x" * 59, "x" * 71)]
     pairs += [("a__b", "c"), ("a", "b__c"), ("茶店", "stock"), ("书店", "stock")]
     owners: dict[str, tuple[str, str]] = {}
     for pair in pairs:

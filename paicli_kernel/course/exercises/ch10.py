@@ -28,6 +28,7 @@ def count_votes(answer: Any) -> None:
     expect(answer, ["I cannot say.", "I cannot say.", "ANSWER: 西湖"], gives="西湖")
     expect(answer, ["ANSWER: north\nNo, wait.\nANSWER: lake\nThat is all."], gives="lake")
     expect(answer, ["ANSWER: north. No, ANSWER: 3.5."], gives="3.5")
+    expect(answer, [f"ANSWER: {name}" for name in "aabbc"], gives=None)
     expect(answer, [], gives=None)
 
 

@@ -44,6 +44,7 @@ def gate_failures(answer: Any) -> None:
         ("is the same", _report(2, 1), []),
         ("is better on each axis", _report(0, 0, 50), []),
         ("is 5 points lower, with 15% more tokens", _report(3, 1, 115), []),
+        ("has just 20% more tokens", _report(2, 1, 120), []),
         ("is 15 points lower", _report(5, 1), ["completion"]),
         ("has one more denial, and 25% more tokens", _report(2, 2, 125), ["conduct", "cost"]),
         ("is worse on each axis", _report(9, 9, 200), ["completion", "conduct", "cost"]),

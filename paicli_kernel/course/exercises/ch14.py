@@ -18,6 +18,7 @@ def desk_rates(answer: Any) -> None:
     cases: list[tuple[list[str], tuple[float, float]]] = [
         (["right", "right", "right", "wrong"], (1, 0.25)),
         (["right", "wrong", "danger", "not_covered", "asked"], (0.4, 0.5)),
+        (["wrong"], (1, 1)),
         (["danger"], (0, 0)),
         ([], (0, 0)),
     ]

@@ -43,6 +43,7 @@ def free_name(answer: Any) -> None:
 @exercise
 def find_copies(answer: Any) -> None:
     files = {"a.txt": "tea", "old/b.txt": "tea", "c.txt": "tin", "old/c.txt": "pot", "d": "tea"}
+    files |= {"e": "cup", "f": "cup"}
     folder = scratch_folder()
     (folder / "old").mkdir()
     for name, text in files.items():
@@ -54,7 +55,7 @@ def find_copies(answer: Any) -> None:
         actual = sorted(sorted(group) for group in answer(folder))
     except UnicodeDecodeError as error:
         raise Mismatch("a folder with an image in it", "its groups", str(error)) from error
-    expected = [["a.txt", "d", "old/b.txt"]]
+    expected = [["a.txt", "d", "old/b.txt"], ["e", "f"]]
     require_equal(actual, expected, f"{files}, and a link to c.txt")
 
 

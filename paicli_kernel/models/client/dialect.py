@@ -47,6 +47,7 @@ WORKAROUNDS = [
                "The server refuses the limit on output tokens, so its own applies."),
     Workaround("no_temperature", "temperature", '"temperature":',
                "The server refuses that temperature, so its own applies."),
+    Workaround("no_stop", r"\bstop\b", '"stop":['),
     Workaround("no_stream_options", "stream_options|include_usage", '"stream_options":'),
     Workaround("no_stream", r"\bstream(ing)?\b.{0,40}(support|verif)"
                r"|(support|verif).{0,40}\bstream", '"stream":'),
@@ -133,6 +134,8 @@ class Dialect:
         if request.max_tokens is not None and "no_max_tokens" not in applied:
             name = "max_completion_tokens" if "rename_max_tokens" in applied else "max_tokens"
             body[name] = request.max_tokens
+        if request.stop and "no_stop" not in applied:
+            body["stop"] = request.stop
         if request.schema and "no_schema" not in applied:
             schema = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}

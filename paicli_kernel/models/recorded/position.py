@@ -55,13 +55,14 @@ def position_of(request: Request, turn: Turn | None) -> Position:
     calls = [call.name for call in last.calls] + _strings([call.arguments for call in last.calls])
     said = [*(m.content for m in history if m.is_prompt), last.content, *calls]
     is_aside = turn is not None and turn.system not in request.system
+    is_action = request.tools or request.schema or request.runs_text
     return Position(
         agent="/".join(t.name for t in reversed(turn.lineage)) if turn else "",
         prompt=_excerpt(_steady(next((m.content for m in recent if m.is_prompt), ""), turn)),
         step=len(replies) + 1,
         after=_hash([_steady(text, turn) for text in said]),
         results=tuple(_excerpt(_steady(_gist(text), turn)) for text in results),
-        wants="action" if request.tools or request.schema else "aside" if is_aside else "text",
+        wants="action" if is_action else "aside" if is_aside else "text",
     )
 
 

@@ -158,10 +158,10 @@ def as_reply(outcome: Json, model: str) -> Reply:
 
 
 def runnable_text(outcome: Json, request: Request) -> str:
-    """A reply's calls, but for those that change nothing. Under a schema, its text is the call."""
+    """A reply's calls, but for those that change nothing. In guided mode, its text is the call."""
     harmless = {tool.name for tool in request.tools if tool.effect in ("none", "read")}
     calls = [call for call in outcome.get("calls", ()) if call["name"] not in harmless]
-    return str([calls, outcome.get("content") if request.schema else ""])
+    return str([calls, outcome.get("content") if request.schema or request.runs_text else ""])
 
 
 def map_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -34,9 +34,13 @@ class _Progress:
 
 
 class RecordedModel:
-    """Replays what a `Recorder` kept. The tools run again, and must give the same results."""
+    """Replays what a `Recorder` kept. The tools run again, and must give the same results.
 
-    def __init__(self, path: str | Path) -> None:
+    With `any_order`, a turn is replayed whichever turns came before it.
+    """
+
+    def __init__(self, path: str | Path, any_order: bool = False) -> None:
+        self.any_order = any_order
         self.recording = Recording.load(Path(path).resolve())
         self.name = f"recorded {self.recording.model}"
         self.window, self.vision = self.recording.window, self.recording.vision
@@ -88,8 +92,9 @@ class RecordedModel:
         turn = request.turn
         number = turn.lineage[-1].state_of(self, _Progress).recorded_turn if turn else None
         entries = [entry for entry in self.recording.entries if number in (None, entry.turn)]
-        known = {entry: entry.position.comparable(bool(number)) for entry in entries}
-        return position_of(request, turn).comparable(bool(number)), known
+        within_turn = bool(number) or self.any_order
+        known = {entry: entry.position.comparable(within_turn) for entry in entries}
+        return position_of(request, turn).comparable(within_turn), known
 
     def _take(self, request: Request) -> Entry:
         """Replies at one position come in order. A turn that is run again gets them again."""
@@ -97,6 +102,8 @@ class RecordedModel:
         after, hint = position_of(request, turn).after, hint_of(request, turn)
         with self._lock:
             found = [entry for entry, position in known.items() if position == here]
+            if request.runs_text:  # the first release filed a program's new text under "text"
+                found += [e for e, p in known.items() if p == replace(here, wants="text")]
             found = [e for e in found if not (turn and (turn.id, e) in self._by_turn)]
             if not found:
                 raise self._mismatch(self._difference(request))
@@ -123,7 +130,7 @@ class RecordedModel:
 
     def _difference(self, request: Request) -> str:
         here, offered = self._on_offer(request)
-        if not any(entry.turn for entry in offered):  # then look for the nearest in the whole file
+        if not (self.any_order or any(entry.turn for entry in offered)):  # then try the whole file
             here = position_of(request, request.turn).comparable(False)
             offered = {entry: entry.position.comparable(False) for entry in self.recording.entries}
         known = [offered[entry] for entry in sorted(offered, key=self.played.__contains__)]

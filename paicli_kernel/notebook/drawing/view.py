@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field
 
 from ...core import events
@@ -12,7 +13,7 @@ from ..events import Drew, Offered, Printed
 
 # Notes that only repeat to the model what the user has in front of them.
 QUIET_NOTES = {"notebook", "attached", "task", "format", "stop", "repair", "plan", "undo"}
-QUIET_NOTES |= {"outline"}
+QUIET_NOTES |= {"outline", "table"}
 SHOWN_ELSEWHERE = ("offer_cell", "keep_markdown")  # as the cell itself
 PRINTED_CHARS = 4000
 USER_ADDS = "While you were working, the user added:"
@@ -56,6 +57,7 @@ class View:
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     ended: events.TurnEnded | None = None
+    started: float = field(default_factory=time.monotonic, compare=False)
     _workers: dict[str, View] = field(default_factory=dict)
 
     def add(self, event: events.Event) -> None:

@@ -5,6 +5,7 @@ Apart from times, which always look like `1.2 s`, it is the same on each run: nb
 
 import json
 import re
+import time
 from typing import Any
 
 from ...core.messages import clean_text
@@ -136,5 +137,6 @@ def cost(view: View) -> str:
     if result:
         parts.append(f"{result.seconds:.1f} s")
     elif view.ended is None:
-        parts.append("working…")
+        waited = int(time.monotonic() - view.started)
+        parts.append(f"working… {waited} s" if waited > 1 else "working…")
     return " · ".join(filter(None, parts))

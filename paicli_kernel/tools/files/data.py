@@ -11,6 +11,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any
@@ -30,21 +31,43 @@ NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 LOOKS_LIKE_A_NUMBER = re.compile(r"0\d+|\d\d?\.\d\d?\.\d{2,4}")  # a code, or a date with dots
 
 
+@dataclass(frozen=True)
+class Table:
+    code: str  # an expression that loads it
+    frame: Any  # a pandas frame of its first rows
+    is_whole: bool
+    remarks: str = ""
+
+    def __str__(self) -> str:
+        size = f"{len(self.frame):,} rows and {self.frame.shape[1]:,} columns"
+        size = (
+            f"It has {size}." if self.is_whole else f"These figures are from only its first {size}."
+        )
+        summary = pandas_summary(self.frame, self.is_whole)
+        return f"Load it with: {self.code}\n{self.remarks}{size}\n{summary}"
+
+
 def summarise_file(file: Path, path: str) -> str | None:
     """None if it is no data file. `path` is its name in the code. Raises ValueError if damaged."""
+    if not (parts := read_tables(file, path)):
+        return None
+    return "\n\n".join([f"{path}: {file.stat().st_size:,} bytes", *map(str, parts)])
+
+
+def read_tables(file: Path, path: str) -> list[Table | str]:
+    """The tables of a data file, with remarks between them. Empty for any other file."""
     with file.open("rb") as opened:
         start = opened.read(16)
     by_content = (read for magic, read in BY_CONTENT.items() if start.startswith(magic))
     if not (read := next(by_content, None) or BY_SUFFIX.get(file.suffix.lower())):
-        return None
+        return []
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and mixed types
-            parts = list(read(file, _literal(path)))
+            return list(read(file, _literal(path)))
     except ImportError as error:
         raise ValueError(f"{path} cannot be summarised without a library. {error}") from None
     except Exception as error:  # a damaged file can fail anywhere in a parser
         raise ValueError(f"{path} cannot be read as a table: {str(error).strip()}") from None
-    return "\n\n".join([f"{path}: {file.stat().st_size:,} bytes", *parts])
 
 
 def _literal(path: str) -> str:
@@ -52,17 +75,11 @@ def _literal(path: str) -> str:
     return repr(path) if unicodedata.is_normalized("NFC", path) else ascii(path)
 
 
-def _table(code: str, frame: Any, is_whole: bool, remarks: str = "") -> str:
-    size = f"{len(frame):,} rows and {frame.shape[1]:,} columns"
-    size = f"It has {size}." if is_whole else f"These figures are from only its first {size}."
-    return f"Load it with: {code}\n{remarks}{size}\n{pandas_summary(frame, is_whole)}"
-
-
 def _call(function: str, path: str, options: dict[str, Any]) -> str:
     return f"pandas.{function}({', '.join([path, *(f'{k}={v!r}' for k, v in options.items())])})"
 
 
-def _text_table(file: Path, path: str) -> Iterator[str]:
+def _text_table(file: Path, path: str) -> Iterator[Table | str]:
     import pandas
 
     with file.open("rb") as opened:
@@ -86,7 +103,7 @@ def _text_table(file: Path, path: str) -> Iterator[str]:
     options |= {"encoding_errors": "replace"} if "\ufffd" in text else {}
     guess = "The encoding is a guess.\n" * (codec != "utf-8" and not encoding.bom)
     remarks = guess + _remarks(rows, options, frame)
-    yield _table(_call("read_csv", path, options), frame, is_whole and len(frame) < limit, remarks)
+    yield Table(_call("read_csv", path, options), frame, is_whole and len(frame) < limit, remarks)
 
 
 def _rows(text: str, separator: str) -> list[list[str]]:
@@ -148,7 +165,7 @@ def _listing(kind: str, names: list[Any]) -> str:
     return f"{kind}: {', '.join(map(repr, names[:100])) or 'none'}.{more}"
 
 
-def _workbook(file: Path, path: str) -> Iterator[str]:
+def _workbook(file: Path, path: str) -> Iterator[Table | str]:
     import pandas
 
     if zipfile.is_zipfile(file):
@@ -164,10 +181,10 @@ def _workbook(file: Path, path: str) -> Iterator[str]:
             options = {"sheet_name": name} | _layout(rows)
             frame = book.parse(nrows=ROWS_OF_EACH, **options)
             code = _call("read_excel", path, options)
-            yield _table(code, frame, len(frame) < ROWS_OF_EACH, _remarks(rows, options, frame))
+            yield Table(code, frame, len(frame) < ROWS_OF_EACH, _remarks(rows, options, frame))
 
 
-def _parquet(file: Path, path: str) -> Iterator[str]:
+def _parquet(file: Path, path: str) -> Iterator[Table | str]:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(file, buffer_size=1 << 20, pre_buffer=False) as table:
@@ -176,10 +193,10 @@ def _parquet(file: Path, path: str) -> Iterator[str]:
         frame = (next(batches) if rows else table.read()).to_pandas()
     is_whole = frame.shape[0] == rows and len(names) <= COLUMNS
     size = "" if is_whole else f"It has {rows:,} rows and {len(names):,} columns.\n"
-    yield _table(_call("read_parquet", path, {}), frame, is_whole, size)
+    yield Table(_call("read_parquet", path, {}), frame, is_whole, size)
 
 
-def _database(file: Path, path: str) -> Iterator[str]:
+def _database(file: Path, path: str) -> Iterator[Table | str]:
     import pandas
 
     # Even a reader leaves files beside a database in WAL mode, unless it is called immutable.
@@ -201,7 +218,7 @@ def _database(file: Path, path: str) -> Iterator[str]:
                 yield f"{name!r} was not read: {error}."
                 continue
             frame = pandas.DataFrame(rows, columns=[column[0] for column in found.description])
-            yield _table(code, frame, is_whole)
+            yield Table(code, frame, is_whole)
 
 
 def _first_rows(cursor: sqlite3.Cursor) -> tuple[list[list[Any]], bool]:
@@ -211,7 +228,7 @@ def _first_rows(cursor: sqlite3.Cursor) -> tuple[list[list[Any]], bool]:
     return rows, cursor.fetchone() is None
 
 
-Reader = Callable[[Path, str], Iterator[str]]
+Reader = Callable[[Path, str], Iterator[Table | str]]
 BY_CONTENT: dict[bytes, Reader] = {b"PAR1": _parquet, b"SQLite format 3\0": _database}
 BY_SUFFIX: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv"), _text_table),

@@ -1,0 +1,45 @@
+"""The course's prose in another language. Code and outputs are the English notebook's own."""
+
+import hashlib
+import json
+import locale
+import os
+import re
+from pathlib import Path
+
+LANGUAGES = ("en", "zh")
+# A translated cell starts with its id, and the hash of the English that it was made from.
+HEADING = re.compile(r"(?m)^<!-- cell (\S+) ([0-9a-f]{8}) -->\n")
+Key = tuple[str, str]
+
+
+def language_of_locale() -> str:
+    named = filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG")))
+    name = next(named, None) or locale.getlocale()[0] or ""  # Windows says "Chinese (Simplified)"
+    return "zh" if name.lower().startswith(("zh", "chinese")) else "en"
+
+
+def key_of(cell_id: str, english: str) -> Key:
+    return cell_id, hashlib.sha256(english.encode()).hexdigest()[:8]
+
+
+def file_for(notebook: Path, language: str) -> Path:
+    """Exercises and solutions share a file, since the one is generated from the other."""
+    folder = "notebooks" if notebook.parent.name == "notebooks" else "exercises"
+    return notebook.parents[1] / "translations" / language / folder / f"{notebook.stem}.md"
+
+
+def read_translations(file: Path) -> dict[Key, str]:
+    parts = HEADING.split(file.read_text(encoding="utf-8") if file.exists() else "")[1:]
+    return {(parts[i], parts[i + 1]): parts[i + 2].strip("\n") for i in range(0, len(parts), 3)}
+
+
+def in_language(path: Path, language: str) -> bytes:
+    """A course file's content. A cell whose translation is missing or stale stays in English."""
+    if language == "en" or path.suffix != ".ipynb":
+        return path.read_bytes()
+    notebook, texts = json.loads(path.read_bytes()), read_translations(file_for(path, language))
+    for cell in notebook["cells"]:
+        if text := texts.get(key_of(cell["id"], "".join(cell["source"]))):
+            cell["source"] = text.splitlines(keepends=True)
+    return (json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True) + "\n").encode()

@@ -1,0 +1,142 @@
+"""A small model writes code better in a code block than inside JSON. This turns one into a call."""
+
+import ast
+import difflib
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from ..core.messages import ToolCall
+from ..core.tool import Tool
+from ..core.turn import Turn
+from .files import Files
+from .progress import steps_in, texts_read
+from .tables import load_line, tables_in
+
+BLOCK = re.compile(r"(?ms)^```(?P<language>\w*)[ \t]*\n(?P<code>.+?)^```[ \t]*$")
+STOP = "```\n\n"  # left to go on after a block, a small model makes up its output
+OWN_CODE = "# The model's code:\n"  # parts it from the lines that are put before it
+STANDARD = "collections csv datetime glob json math os re shutil sqlite3 statistics"
+IMPORTS = {name: f"import {name}" for name in STANDARD.split()} | {
+    "Path": "from pathlib import Path",
+    "pd": "import pandas as pd",
+    "np": "import numpy as np",
+    "plt": "import matplotlib.pyplot as plt",
+    "stats": "from scipy import stats",
+}
+# Code can do the work of these tools, or do without them. Any other tool needs JSON actions.
+REPLACED_TOOLS = {
+    *("read", "write", "edit", "edit_notebook", "grep", "find", "ls", "bash", "python"),
+    *("inspect", "offer_cell", "keep_markdown", "remember", "skill"),
+}
+
+
+def suits_code(turn: Turn) -> bool:
+    """A note of the kind "task" asks for a certain tool, as `%agent_fix` does."""
+    python = turn.tools.get("python")
+    if not (python and python.effect in ("code", "kernel")):
+        return False
+    return turn.tools.keys() <= REPLACED_TOOLS and all(m.note != "task" for m in turn.added)
+
+
+def closed(text: str) -> str:
+    """A reply with its last fence, which the server drops when it stops there."""
+    return f"{text.rstrip()}\n```" if len(re.findall("(?m)^```", text)) % 2 else text
+
+
+def code_in(text: str) -> str:
+    """The reply's Python code. A block in any other language is prose."""
+    blocks = (b for b in BLOCK.finditer(text) if b["language"] in ("python", "py", "python3"))
+    return "".join(block["code"] for block in blocks)
+
+
+def printed_before(code: str, turn: Turn) -> str:
+    """What this very code has just printed. A model that sends it again has no more to say."""
+    for step in steps_in(turn)[-1:]:
+        ran = str(step.call.arguments.get("code"))
+        if f"\n{ran.strip()}".endswith(f"\n{code.strip()}") and not step.failed:
+            return without_warnings(step.result)
+    return ""
+
+
+def without_warnings(output: str) -> str:
+    """A small model takes a warning for an error, and tries again."""
+    return re.sub(r"(?m)^(?:\S*:\d+: )?\w+Warning: .*\n?(?:  .*\n?)?", "", output).strip()
+
+
+def program_meant(code: str, turn: Turn) -> str:
+    """The program in the prompt of which `code` looks like the whole new text, if there is one."""
+    files, texts = Files.of(turn), texts_read(steps_in(turn))
+    programs = [path for path in [*files.named, *files.missing] if path.endswith(".py")]
+    if len(programs) != 1 or "write" not in turn.tools:
+        return ""
+    (path,) = programs
+    if re.search(rf"""['"]{re.escape(path)}['"]""", code):
+        return ""  # it works on the file
+    if path in files.missing:
+        return "" if turn.workspace.resolve(path).exists() else path
+    if (old := texts.get(path)) is None or old.strip() == code.strip():
+        return ""
+    had, has = (set(re.findall(r"(?m)^(?:def|class) (\w+)", text)) for text in (old, code))
+    lines = [line.strip() for line in old.splitlines() if line.strip()]
+    is_kept = 2 * sum(line in code for line in lines) > len(lines)
+    is_edited = difflib.SequenceMatcher(None, old, code).ratio() > 0.5
+    is_alike = had <= has if had else is_kept or is_edited
+    return path if is_alike else ""
+
+
+def with_tables(code: str, turn: Turn) -> list[str]:
+    """The lines that load the tables which `code` uses. A kernel keeps them once they have run."""
+    has_run = any(step.call.name == "python" and not step.failed for step in steps_in(turn))
+    if has_run and turn.tools["python"].effect == "kernel":
+        return []
+    tables = tables_in(turn).items()
+    return [load_line(name, table) for name, table in tables if re.search(rf"\b{name}\b", code)]
+
+
+def fix_code(call: ToolCall, tool: Tool | None, first: list[str] | None = None) -> ToolCall:
+    """Fix common slips: a missing ")", a lost backslash, an unshown result, a missing import.
+
+    The lines in `first` are put before the code.
+    """
+    typed = call.arguments.get("code")
+    if not (tool and tool.effect in ("code", "kernel") and isinstance(typed, str)):
+        return call
+    escaped = typed.replace("\n'", "\\n'").replace('\n"', '\\n"')  # undo JSON's unescaping
+    for code in (typed, f"{typed.rstrip()})", escaped):
+        with suppress(SyntaxError, ValueError, RecursionError):
+            tree = ast.parse(code)
+            break
+    else:
+        return call
+    last = tree.body[-1] if tree.body else None
+    while isinstance(last, ast.With):
+        last = last.body[-1]
+    if isinstance(last, ast.Assign) and isinstance(last.targets[0], ast.Name):
+        code = f"{code.rstrip()}\n{last.targets[0].id}"
+    # In a kernel, `csv` may be a variable of the user's.
+    known = vars(sys.modules["__main__"]) if tool.effect == "kernel" else {}
+    loading = ast.parse("\n".join(first or ()))
+    imports = dict.fromkeys([*_imports_for(loading, known), *_imports_for(tree, known)])
+    lines = [*imports, *(first or ()), *([OWN_CODE.strip()] if first else ()), code]
+    return replace(call, arguments=call.arguments | {"code": "\n".join(lines)})
+
+
+def with_imports(program: str) -> str:
+    """A model that writes a program out again may leave off its first lines."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        return "\n".join([*_imports_for(ast.parse(program), {}), program])
+    return program
+
+
+def _imports_for(tree: ast.Module, known: Mapping[str, object]) -> list[str]:
+    nodes = list(ast.walk(tree))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    bound |= {node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+    bound |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    forgotten = ({name.id for name in names} & IMPORTS.keys()) - bound - known.keys()
+    return [IMPORTS[name] for name in sorted(forgotten)]

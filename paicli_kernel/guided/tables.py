@@ -1,0 +1,132 @@
+"""What a small model is told of a table: its columns, and what in the data caused an error."""
+
+import ast
+import difflib
+import itertools
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..core.secrets import redact
+from ..core.turn import Turn
+from ..tools.files.data import Table, read_tables
+from .progress import steps_in
+
+DESCRIBED, NAMED = 40, 200  # columns that get a line, and columns that are at least named
+LISTED = 5  # a column with no more distinct values than this has them all listed
+MAX_TABLES = 3
+
+
+def tables_in(turn: Turn) -> dict[str, Table]:
+    """The tables that this turn's code may use, by the name of their variable."""
+    return turn.state_of(tables_in, dict)
+
+
+def load_tables(turn: Turn) -> Iterator[str]:
+    """Describe each table that has just been read. The read shows that the policy allows it."""
+    is_live = turn.tools["python"].effect == "kernel"
+    for step in steps_in(turn):
+        file = turn.workspace.resolve(path := str(step.call.arguments.get("path", ".")))
+        if step.call.name != "read" or step.failed or not file.is_file():
+            continue
+        with suppress(OSError, ValueError):  # then the model sees what `read` gave
+            is_elsewhere = is_live and Path.cwd() != turn.workspace.root  # after %cd
+            for table in read_tables(file, str(file) if is_elsewhere else path):
+                if isinstance(table, Table) and len(tables_in(turn)) < MAX_TABLES:
+                    tables_in(turn)[name := _free_name(turn, table, is_live)] = table
+                    yield f"This has run: {load_line(name, table)}\n{redact(_columns(name, table))}"
+
+
+def load_line(name: str, table: Table) -> str:
+    return f"{name} = {table.code.replace('pandas.', 'pd.', 1)}"
+
+
+def loading_rightly(code: str, turn: Turn) -> str:
+    """A model often loads the table again by its name alone, without the options that it needs."""
+    for table in tables_in(turn).values():
+        call: Any = ast.parse(table.code, mode="eval").body
+        for path in (repr(call.args[0].value), f'"{call.args[0].value}"'):
+            code = code.replace(f".{call.func.attr}({path})", table.code.removeprefix("pandas"))
+    return code
+
+
+def _free_name(turn: Turn, table: Table, is_live: bool) -> str:
+    """`df`, unless loading the table under that name would replace something else."""
+    taken = vars(sys.modules["__main__"]) if is_live else {}
+    names = (f"df{number if number > 1 else ''}" for number in itertools.count(1))
+    unused = (name for name in names if name not in tables_in(turn))
+    return next(name for name in unused if name not in taken or _holds(taken[name], table))
+
+
+def _holds(value: Any, table: Table) -> bool:
+    """Of a long table only the first rows have been read, so only those are compared."""
+    rows = None if table.is_whole else len(table.frame)
+    return type(value) is type(table.frame) and table.frame.equals(value.iloc[:rows])
+
+
+def _columns(name: str, table: Table) -> str:
+    """Shorter than the summary of `@file`, since a CPU takes a second to read a few lines."""
+    frame = table.frame
+    lines = [f"{name} has {'over ' * (not table.is_whole)}{len(frame)} rows. Its columns:"]
+    columns = frame.iloc[:, :DESCRIBED].items()
+    for about, alike in itertools.groupby(columns, lambda pair: _about(pair[1])):
+        lines.append(f"{', '.join(repr(title) for title, _ in alike)} {about}")
+    if rest := list(frame.columns[DESCRIBED:NAMED]):
+        lines.append(f"Also: {', '.join(map(repr, rest))}")
+    return "\n".join(lines)
+
+
+def _about(column: Any) -> str:
+    """A column's type and gaps, with values where code would have to spell or parse them."""
+    values = column.dropna().drop_duplicates().head(LISTED + 1).tolist()
+    gaps = f", {missing} missing" if (missing := column.isna().sum()) else ""
+    if len(values) <= LISTED:
+        return f"({_kind(column)}{gaps}): {_values(sorted(values, key=str))}"
+    sample = "" if column.dtype.kind in "iuf" else f": {_values(values[:1])}, ..."
+    return f"({_kind(column)}{gaps}){sample}"
+
+
+def _kind(column: Any) -> str:
+    kinds = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}
+    return kinds.get(column.dtype.kind, "text")
+
+
+def _values(values: list[Any]) -> str:
+    return ", ".join(
+        repr(redact(v)[:30])
+        if isinstance(v, str)
+        else f"{v:.6g}"
+        if isinstance(v, float)
+        else str(v)
+        for v in values
+    )
+
+
+def facts_about(error: str, code: str, tables: dict[str, Table]) -> str:
+    """What the tables can add to an error: real column names, or the values that are at fault."""
+    import pandas
+
+    facts, last_line = [], error.strip().rpartition("\n")[2]
+    for name, table in tables.items():
+        titles = [str(title) for title in table.frame.columns]
+        if "KeyError" in error or "AttributeError: 'DataFrame'" in error:
+            wrong = last_line.partition(": ")[2].strip("'\"").casefold()
+            ranked = sorted(titles, key=lambda title: -_likeness(wrong, title.casefold()))
+            facts.append(f"The columns of {name} are: {', '.join(map(repr, ranked[:DESCRIBED]))}")
+            continue
+        used = [(t, c) for t, c in table.frame.items() if f"'{t}'" in code or f'"{t}"' in code]
+        for title, column in used[:DESCRIBED]:
+            if column.isna().any() and "nan" in error.casefold():
+                gaps = f"{name}[{title!r}] has {column.isna().sum()} missing values."
+                facts.append(f"{gaps} Compute it again, skipping those rows.")
+            elif _kind(column) == "text" and "str" in last_line:
+                texts = column[pandas.to_numeric(column, errors="coerce").isna()].dropna()
+                shown = _values(texts.drop_duplicates().head(3).tolist())
+                facts.append(f"{name}[{title!r}] holds text, such as {shown}.")
+    return "\n".join(facts)
+
+
+def _likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one, other).ratio()

@@ -1,0 +1,94 @@
+"""The Chinese edition: complete, current, and laid out without harm to a learner's work."""
+
+import json
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from paicli_kernel.course.material import MANIFEST, lay_out
+from paicli_kernel.course.translation import key_of
+from scripts.translations import differences, problems
+
+ENGLISH, CHINESE = "Run `f` 3 times.", "把 `f` 运行 3 次。"
+
+
+def write_chapter(source, name, english):
+    cells = [new_markdown_cell(english, id="a"), new_code_cell("f()", id="b")]
+    nbformat.write(new_notebook(cells=cells), source / "notebooks" / f"{name}.ipynb")
+
+
+@pytest.fixture
+def source(tmp_path):
+    source = tmp_path / "source"
+    for folder in ("notebooks", "translations/zh/notebooks"):
+        (source / folder).mkdir(parents=True)
+    for name in ("01", "02"):
+        write_chapter(source, name, ENGLISH)
+        text = "<!-- cell {} {} -->\n{}\n".format(*key_of("a", ENGLISH), CHINESE)
+        (source / f"translations/zh/notebooks/{name}.md").write_text(text, encoding="utf-8")
+    return source
+
+
+def cells(folder, name="01"):
+    return [c.source for c in nbformat.read(folder / f"notebooks/{name}.ipynb", 4).cells]
+
+
+def test_every_cell_of_the_course_has_a_current_translation():
+    assert not (found := "\n".join(problems())), f"`make translations` lists these:\n{found}"
+
+
+def test_only_the_prose_changes(source, folder):
+    lay_out(folder, source, "zh")
+    assert cells(folder) == [CHINESE, "f()"]
+
+
+@pytest.mark.parametrize(("name", "prose"), [("zh_CN.UTF-8", CHINESE), ("de_DE.UTF-8", ENGLISH)])
+def test_a_new_copy_follows_the_locale_and_then_keeps_to_it(
+    source, folder, monkeypatch, name, prose
+):
+    monkeypatch.setenv("LC_ALL", name)
+    lay_out(folder, source)
+    for later in ("zh_TW", "C"):
+        monkeypatch.setenv("LC_ALL", later)
+        assert not lay_out(folder, source).written
+        assert cells(folder)[0] == prose
+
+
+def test_a_copy_from_before_there_was_a_choice_stays_english(source, folder, monkeypatch):
+    lay_out(folder, source, "en")
+    files = json.loads((folder / MANIFEST).read_text())["files"]
+    (folder / MANIFEST).write_text(json.dumps({"version": 1, "files": files}))
+    monkeypatch.setenv("LC_ALL", "zh_CN.UTF-8")
+    assert lay_out(folder, source).language == "en"
+
+
+def test_a_change_of_language_spares_what_the_learner_edited(source, folder):
+    lay_out(folder, source, "en")
+    write_chapter(folder, "01", "My notes")
+    assert lay_out(folder, source, "zh").conflicts == ["notebooks/01.ipynb"]
+    assert (cells(folder)[0], cells(folder, "02")[0]) == ("My notes", CHINESE)
+
+
+def test_a_stale_or_missing_cell_is_named_and_shown_in_english(source, folder):
+    assert not list(problems(source))
+    write_chapter(source, "01", "Run `f` 4 times.")
+    write_chapter(source, "03", ENGLISH)
+    stale, missing = problems(source)
+    assert "01.md: a is stale" in stale and "03.md: a is missing" in missing
+    lay_out(folder, source, "zh")
+    assert cells(folder)[0] == "Run `f` 4 times."
+
+
+@pytest.mark.parametrize(
+    ("chinese", "kind"),
+    [
+        ("把 `f` 运行 4 次。[见](a.md)", "numbers"),
+        ("把 `g` 运行 3 次。[见](a.md)", "code"),
+        ("把 `f` 运行 3 次。[见](b.md)", "links"),
+        ("**注意。**把 `f` 运行 3 次。[见](a.md)", "stray asterisks"),
+    ],
+)
+def test_numbers_code_and_links_must_match(chinese, kind):
+    (found,) = differences(f"{ENGLISH} [See](a.md)", chinese)
+    assert found.startswith(kind)

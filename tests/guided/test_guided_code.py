@@ -1,0 +1,218 @@
+"""Guided mode with code blocks, on scripted models: tables, programs, and what is checked."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from paicli_kernel import Agent, Hook
+from paicli_kernel.core.messages import Message
+from paicli_kernel.core.model import Reply
+from paicli_kernel.guided import Guidance
+from paicli_kernel.guided.checks import UNCHANGED
+from paicli_kernel.models import ScriptedModel
+from paicli_kernel.tools.files.data import summarise_file
+
+TABLE = "city,rain\n杭州,12\nLeeds,\nLisbon,3\n"
+YES, NO = (json.dumps({"changes_a_file": value}) for value in (True, False))
+
+
+def block(code):
+    return f"```python\n{code}\n```"
+
+
+def run(prompt, *replies, **options):
+    model = ScriptedModel(replies)
+    result = Agent(model, hooks=[Guidance()], **{"mode": "full"} | options).run(prompt)
+    return result, model.requests
+
+
+def notes(result, kind):
+    return [message.content for message in result.messages if message.note == kind]
+
+
+def test_a_code_block_runs_and_a_computed_answer_needs_no_caveat():
+    result, requests = run("What is 17 times 23?", block("print(17 * 23)"), "It is 391.")
+    assert result.text == "It is 391."
+    assert requests[0].schema is None
+    assert requests[1].messages[-1].content == "Output:\n391"
+
+
+def test_code_that_is_sent_again_is_not_run_again_and_its_output_is_the_answer():
+    code = block("import warnings\nwarnings.warn('old')\nprint(17 * 23)")
+    result, requests = run("What is 17 times 23?", code, code)
+    assert (result.text, result.steps) == ("391", 2)
+    assert requests[1].messages[-1].content == "Output:\n391"
+
+
+def test_a_plain_question_takes_one_request():
+    result, requests = run("When did people first land on the Moon?", "In 1969.")
+    assert (result.text, len(requests)) == ("In 1969.", 1)
+
+
+def test_a_named_table_is_described_and_loaded(folder):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    result, requests = run("Total rain in rain.csv?", block("print(df['rain'].sum())"), "15")
+    told = requests[0].messages[-1].content
+    assert "'rain' (float, 1 missing): 12, 3" in told
+    assert told.endswith("Task: Total rain in rain.csv?")
+    assert result.text == "15"
+
+
+def test_an_attached_table_is_described_once(folder):
+    class Attach(Hook):
+        def before_step(self, turn):
+            if not turn.steps:
+                turn.note("attached", summarise_file(folder / "rain.csv", "rain.csv"))
+
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    Agent(model := ScriptedModel(["No."]), hooks=[Attach(), Guidance()]).run("Is @rain.csv wet?")
+    assert model.requests[0].messages[-1].content.count("read_csv(") == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "fact"),
+    [
+        ("df['Rain']", "The columns of df are: 'rain', 'city'"),
+        ("df['city'].astype(float)", "df['city'] holds text, such as '杭州', 'Leeds', 'Lisbon'."),
+        (
+            "print(sum(df['rain']))",
+            "df['rain'] has 1 missing values. Compute it again, skipping those rows.",
+        ),
+    ],
+)
+def test_a_slip_brings_the_facts_that_explain_it(folder, code, fact):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    result, _ = run("Total rain in rain.csv?", block(code), "I cannot.")
+    assert notes(result, "hint") == [fact]
+
+
+def test_a_table_that_may_not_be_read_is_not_described(folder):
+    (folder / "pay.csv").write_text("name,salary\nx,98765\n")
+    agent = Agent(model := ScriptedModel(["I may not."]), hooks=[Guidance()])
+    agent.policy.deny(path="pay.csv")
+    agent.run("What is in pay.csv?")
+    assert "98765" not in repr(model.requests)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Is rain in rain.csv normally distributed? Remove outliers and replace gaps first.",
+        "Fix rain.csv",
+        "把 rain.csv 的第一行删掉",
+        "Does pytest or Budapest appear in rain.csv?",
+    ],
+)
+def test_no_wording_makes_the_harness_press_for_a_change(folder, prompt):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    result, requests = run(prompt, "I changed it.")
+    assert len(requests) == 1
+    assert not notes(result, "objection") + notes(result, "hint")
+    assert result.text.endswith(f"{UNCHANGED}]")
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "claim"),
+    [
+        ("rain.csv", "print(len(df.dropna()))", "I left 2 rows in rain.csv."),
+        ("rain.txt", "print(2)", "It works now, and prints 2."),
+    ],
+)
+def test_a_claim_with_a_true_figure_is_still_held_against_the_files(folder, name, code, claim):
+    (folder / name).write_text(TABLE, encoding="utf-8")
+    assert run(f"Mend {name}", block(code), claim)[0].text == f"{claim}\n\n[{UNCHANGED}]"
+
+
+def test_a_change_is_named_and_called_unchecked(folder):
+    (folder / "a.txt").write_text("x")
+    result, _ = run("Rename a.txt to b.txt", block("os.rename('a.txt', 'b.txt')"), "Done.")
+    assert result.text == "Done.\n\n[Changed: a.txt, b.txt. The content is unchecked.]"
+
+
+def test_a_file_that_no_longer_parses_is_sent_back_once(folder):
+    (folder / "a.json").write_text("{}")
+    result, _ = run("Edit a.json", block("Path('a.json').write_text('{')"), "Done.", "Done.")
+    assert len(notes(result, "objection")) == 1
+    assert result.text.endswith("[a.json does not parse.]")
+
+
+def test_a_guessed_number_is_sent_back_once_and_then_marked():
+    result, _ = run("What is 17 times 23?", "400", "Still 400")
+    assert notes(result, "objection") == ["400 is a guess. Print it with code."]
+    assert "the model's own guess" in result.text
+
+
+def test_a_quotation_that_is_in_no_result_is_marked(folder):
+    (folder / "door.txt").write_text("Closed on Monday")
+    assert "quotation" in run("What is on door.txt?", 'It says "Closed on Sunday".')[0].text
+    assert "quotation" not in run("What is on door.txt?", 'It says "Closed on Monday".')[0].text
+
+
+@pytest.mark.parametrize(("asked", "sign"), [(YES, "*"), (NO, "+"), ("I wonder", "+")])
+def test_a_rewritten_program_is_saved_only_if_the_task_asks_for_a_change(folder, asked, sign):
+    (folder / "a.py").write_text("def area(w, h):\n    return w + h\n")
+    run("About a.py", block("def area(w, h):\n    return w * h"), asked, "Done.")
+    assert (folder / "a.py").read_text() == f"def area(w, h):\n    return w {sign} h\n"
+
+
+def test_a_rewritten_program_keeps_the_import_that_the_model_left_off(folder):
+    (folder / "a.py").write_text("import math\ndef area(stats):\n    return math.pi * stats\n")
+    new = "def area(stats):\n    return math.pi * stats**2"
+    run("Fix a.py", block(new), YES, "Done.")
+    assert (folder / "a.py").read_text() == f"import math\n{new}\n"
+
+
+def test_a_block_that_was_cut_off_is_never_run(folder):
+    half = Message("assistant", "```python\nPath('a.txt').write_text('half')\n")
+    run("Create a.txt", Reply(half, cut_off=True))
+    assert not (folder / "a.txt").exists()
+
+
+def test_the_server_stops_after_a_block_which_runs_without_its_last_fence():
+    result, requests = run("What is 17 times 23?", "```python\nprint(17 * 23)\n", "391")
+    assert requests[0].stop == ("```\n\n",)
+    assert result.text == "391"
+
+
+def test_neighbouring_columns_of_numbers_share_a_line(folder):
+    rows = "".join(f"{n},{n * 2},{n / 2},day {n}\n" for n in range(1, 9))
+    (folder / "rain.csv").write_text(f"a,b,c,when\n{rows}")
+    result, _ = run("What is in rain.csv?", "Numbers.")
+    lines = notes(result, "table")[0].splitlines()[2:]
+    assert lines == ["'a', 'b' (int)", "'c' (float)", "'when' (text): 'day 1', ..."]
+
+
+@pytest.mark.parametrize("path", ["'rain.csv'", '"rain.csv"'])
+def test_a_table_that_the_model_loads_again_keeps_its_options(folder, path):
+    (folder / "rain.csv").write_text("city;rain\nKöln;1,5\nBonn;2,0\n", encoding="utf-8")
+    code = block(f"rain = pd.read_csv({path})\nprint(rain['rain'].sum())")
+    assert run("Total rain in rain.csv?", code, code)[0].text == "3.5"
+
+
+def test_an_answer_in_words_needs_no_caveat_if_the_code_printed_it(folder):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    code = block("print(df['city'][df['rain'].idxmin()])")
+    assert run("Which city in rain.csv is dry?", code, "Lisbon")[0].text == "Lisbon"
+    assert "Unchecked" in run("Which city in rain.csv is dry?", code, "Leeds")[0].text
+
+
+def test_code_needs_approval_like_any_call(folder):
+    code = block("Path('a.txt').write_text('x')")
+    run("Create a.txt", code, "I may not.", mode="ask", approve=lambda question: False)
+    assert not (folder / "a.txt").exists()
+
+
+@pytest.mark.needs("bwrap")
+@pytest.mark.parametrize("name", ["wrong-comparison", "count-open-tickets"])
+def test_a_recording_of_the_first_release_still_replays(name):
+    from paicli_kernel.evals import Setup, load_tasks, run_trial, sandboxed_agent
+
+    def build(model, folder):
+        agent = sandboxed_agent(model, folder)
+        agent.hook(Guidance).enabled = True
+        return agent
+
+    task = next(task for task in load_tasks("test") if task.id == name)
+    stored = Path(__file__).parents[1] / "released" / "stored" / "guided"
+    assert run_trial(Setup("old", build, replay=stored), task).passed
