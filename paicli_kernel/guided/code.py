@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from inspect import ismodule
 
 from ..core.messages import ToolCall
 from ..core.tool import Tool
@@ -119,7 +120,9 @@ def fix_code(call: ToolCall, tool: Tool | None, first: list[str] | None = None) 
     # In a kernel, `csv` may be a variable of the user's.
     known = vars(sys.modules["__main__"]) if tool.effect == "kernel" else {}
     loading = ast.parse("\n".join(first or ()))
-    imports = dict.fromkeys([*_imports_for(loading, known), *_imports_for(tree, known)])
+    # The loading lines bring their imports, so that they read the same each time they are run.
+    variables = {name: value for name, value in known.items() if not ismodule(value)}
+    imports = dict.fromkeys([*_imports_for(loading, variables), *_imports_for(tree, known)])
     lines = [*imports, *(first or ()), *([OWN_CODE.strip()] if first else ()), code]
     return replace(call, arguments=call.arguments | {"code": "\n".join(lines)})
 
