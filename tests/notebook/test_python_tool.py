@@ -18,6 +18,8 @@ PLOT = "import matplotlib.pyplot as plt\nplt.figure(figsize=(15, 1)); plt.plot([
         ("object()", "<object>"),
         ("print('before')\n1 / 0", "before\\nline 2: 1 / 0\\nZeroDivisionError"),
         ("def broken(:", "SyntaxError"),
+        ("x = 1\ndef broken(:", "None of the code ran."),
+        ("x = 1\neval('(')", "The lines before the error did run."),
         ("raise SystemExit(3)", "SystemExit: 3"),
         ("exit()", "SystemExit"),
     ],

@@ -87,6 +87,7 @@ def run_code(kernel: Kernel, turn: Turn, code: str, outputs: Outputs | None = No
     """With `outputs`, what the code shows is collected there for a cell, and is not drawn."""
     shell, root, timeout = kernel.shell, turn.workspace.root, kernel.options.get("python_timeout")
     printout, gallery, last, failure = Printout(turn, outputs), Gallery(turn, outputs), "", ""
+    advice = "The lines before the error did run. Mend it and go on."
     try:
         with _borrowing(kernel, turn) as warned, printout.collecting(), gallery.collecting(shell):
             try:
@@ -96,6 +97,8 @@ def run_code(kernel: Kernel, turn: Turn, code: str, outputs: Outputs | None = No
                 last, failure = f"The code was stopped after {timeout:g} s.", "timeout"
             except (Exception, SystemExit) as error:
                 last, failure = describe_error(error, shell.user_ns, root), "exception"
+                if isinstance(error, SyntaxError) and str(error.filename).startswith("<agent-"):
+                    advice = "None of the code ran. Mend it and send all of it again."
             finally:
                 _flush_figures()
     except KeyboardInterrupt:
@@ -111,7 +114,6 @@ def run_code(kernel: Kernel, turn: Turn, code: str, outputs: Outputs | None = No
         outputs.add_error(last if failure else "")
         details = {"is_cell_run": True, "outputs": outputs.items, "error": last if failure else ""}
     if failure:
-        advice = "The lines before the error did run. Mend it and go on."
         raise ToolError(text, failure, advice, **(details if "outputs" in details else {}))
     return ToolResult(text, images=images, details=details)
 
