@@ -28,7 +28,7 @@ SWITCH = """{%% extends "!page.html" %%}
 """
 CONFIG = {
     "project": "PaiCLI Kernel",
-    "extensions": ["myst_nb"],
+    "extensions": ["myst_nb", "scripts.book_search"],
     "exclude_patterns": ["notebooks/data", "notebooks/recordings"],
     "nb_execution_mode": "off",
     "myst_heading_anchors": 3,
@@ -63,7 +63,7 @@ def stage(folder: Path, language: str = "en") -> None:
         )
     (folder / "_templates").mkdir()
     (folder / "_templates" / "page.html").write_text(SWITCH % (other, label), encoding="utf-8")
-    settings = CONFIG | {"language": sphinx_name}  # with jieba, Chinese is indexed by its words
+    settings = CONFIG | {"language": sphinx_name}
     (folder / "conf.py").write_text("".join(f"{k} = {v!r}\n" for k, v in settings.items()), "utf-8")
 
 
