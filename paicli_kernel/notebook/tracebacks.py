@@ -8,6 +8,8 @@ from types import FrameType
 from typing import Any
 
 MESSAGE_CHARS = 4000
+# Looked up once, since each of a kernel's thousands of modules is compared with them.
+LIBRARIES = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
 
 
 def describe_error(
@@ -34,9 +36,8 @@ def describe_error(
 def is_users_file(filename: str) -> bool:
     """Whether this is Python source that belongs to no library, nor to this package."""
     path = Path(filename)
-    libraries = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return path.suffix == ".py" and not (is_installed or any(map(path.is_relative_to, libraries)))
+    return path.suffix == ".py" and not (is_installed or any(map(path.is_relative_to, LIBRARIES)))
 
 
 def _file_label(filename: str, root: Path) -> str:

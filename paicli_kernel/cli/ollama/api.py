@@ -1,6 +1,7 @@
 """The few calls of Ollama's own API that setting up takes."""
 
 import json
+import ssl
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -69,8 +70,11 @@ class Ollama:
         """Each line of the response. An error can come as a status, or as a line of its own."""
         method = "DELETE" if path == "delete" else "GET" if body is None else "POST"
         url = f"http://{self.address}/api/{path}"
+        unused = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the default one loads every certificate
         try:  # trust_env=False, since a proxy cannot reach this machine's own address
-            with httpx2.stream(method, url, json=body, timeout=seconds, trust_env=False) as reply:
+            with httpx2.stream(
+                method, url, json=body, timeout=seconds, trust_env=False, verify=unused
+            ) as reply:
                 for line in filter(str.strip, reply.iter_lines()):
                     if "error" in (update := dict(json.loads(line))):
                         raise CommandError(_explain(path, one_line(str(update["error"]))))
