@@ -103,7 +103,7 @@ def _wanted(args: argparse.Namespace, state: State) -> tuple[str, str]:
         return (args.model, "") if args.model else (state.base, state.repository)
     choice = library.choose(memory := library.memory())
     print(f"{choice.name} suits this machine's {memory:.0f} GB of memory. --model picks another.")
-    print("The one that this project has scored on data questions is --model smollm3.")
+    print("The one that guided mode was tuned and scored on is --model smollm3.")
     return choice.name, ""
 
 
