@@ -15,7 +15,7 @@ from .files import Files, paths_in
 from .progress import steps_in
 from .tables import tables_in
 
-SMALL_BYTES = 100_000
+SMALL_BYTES, SHORT_OUTPUT = 100_000, 200
 UNCHANGED = "Every file is as it was."
 NUMBER = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\+?\d{1,3}\b)?")
 QUOTATION = re.compile(r'["“]([^"“”\n]{4,})["”]')
@@ -75,10 +75,23 @@ def doubt_about(answer: str, turn: Turn) -> Doubt | None:
     outputs = [step.result for step in steps if step.call.name == "python" and not step.failed]
     is_printed = answer.strip() in map(without_warnings, outputs)
     if not is_printed and len(guessed_numbers(answer, outputs)) == len(guessed_numbers(answer, [])):
-        return Doubt("", f"Unchecked: in the model's own words.{as_it_was}")
+        output = _output_left_out(answer, turn)
+        shown = f" The code printed: {output}" if output else ""
+        return Doubt("", f"Unchecked: in the model's own words.{as_it_was}{shown}")
     # An answer about a table is seldom a report of a change, unless it names the file.
     may_be_a_report = any(name in answer or not tables_in(turn) for name in names)
     return Doubt("", UNCHANGED) if may_be_a_report else None
+
+
+def _output_left_out(answer: str, turn: Turn) -> str:
+    """A short output of which the answer has no word. A small model may just say "Correct"."""
+    for step in steps_in(turn)[-1:]:
+        output = without_warnings(step.result)
+        if step.call.name == "python" and not step.failed and output != "(no output)":
+            said, printed = (set(re.findall(r"\w+", text.casefold())) for text in (answer, output))
+            if len(output) <= SHORT_OUTPUT and not said & printed:
+                return output
+    return ""
 
 
 def _syntax_error(file: Path) -> str:

@@ -45,6 +45,20 @@ def test_code_that_is_sent_again_is_not_run_again_and_its_output_is_the_answer()
     assert requests[1].messages[-1].content == "Output:\n391"
 
 
+@pytest.mark.parametrize(
+    ("code", "answer", "shown"),
+    [
+        ("print(17 * 23)", "Yes, that's correct.", " The code printed: 391"),
+        ("print('Ghent')", "It is ghent.", ""),
+        ("print('long ' * 50)", "Yes.", ""),
+        ("pass", "Yes.", ""),
+    ],
+)
+def test_an_answer_that_leaves_out_a_short_output_ends_with_it(code, answer, shown):
+    result, _ = run("Work it out.", block(code), answer)
+    assert result.text == f"{answer}\n\n[Unchecked: in the model's own words.{shown}]"
+
+
 def test_a_plain_question_takes_one_request():
     result, requests = run("When did people first land on the Moon?", "In 1969.")
     assert (result.text, len(requests)) == ("In 1969.", 1)
