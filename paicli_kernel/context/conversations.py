@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +19,8 @@ FORMAT, VERSION = "paicli-conversation", 1
 FOLDER = "conversations"  # in PAICLI_HOME
 MAX_HEADER_BYTES = 20_000
 PARSE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+# This process saves nothing before this moment. Its start time, on Linux, is up to a second early.
+IMPORTED_AT = time.time()
 
 
 class ConversationError(ValueError):

@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-import psutil
-
 from ..agent import Agent
-from ..context.conversations import VERSION, Conversation, list_conversations
+from ..context.conversations import IMPORTED_AT, VERSION, Conversation, list_conversations
 from ..context.saver import Saver
 from ..core.messages import Message
 from ..safety.approval import Answer, one_line
@@ -46,7 +44,7 @@ def offer_to_resume(session: Session, output: Slot) -> None:
 def resume(agent: Agent, number: int | None, fork: bool = False) -> Conversation:
     """`agent.resume`, and a note for the model if the conversation is older than this kernel."""
     conversation = agent.resume(number, fork)
-    if conversation.updated.timestamp() < psutil.Process().create_time():
+    if conversation.updated.timestamp() < IMPORTED_AT:
         agent.history.append(Message("user", RESTARTED, note="restart"))
     return conversation
 
