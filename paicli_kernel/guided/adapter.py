@@ -9,9 +9,8 @@ from ..core.history import with_unique_ids
 from ..core.messages import Message, ToolCall
 from ..core.model import Model, Reply, Request, Wrapper
 from ..core.turn import Turn
-from ..core.typed import json_values
 from ..models.recorded.replay import RecordingMismatch
-from . import actions, code
+from . import actions, code, intent
 from .changes import CHANGES
 from .checks import doubt_about
 from .files import next_reads, with_unread_paths
@@ -27,8 +26,6 @@ SYSTEM = (
     "You do the user's task by writing Python. Reply with one short code block, without comments. "
     "It is run for you, and you see what it prints. Then answer in the form that the user asks for."
 )
-QUESTION = "Before you go on: does the task ask you to create, change, rename or delete a file?"
-YES_OR_NO = actions.schema_of([("changes_a_file", {"type": "boolean"})])
 
 
 @dataclass(frozen=True)
@@ -92,10 +89,9 @@ class GuidedModel(Wrapper):
             request = replace(request, messages=[*opening, *request.messages])
         else:
             system = f"{request.system}\n\n{actions.describe(turn.tools.values())}"
-        chats = [*(examples(as_code) if "examples" in self.changes else ()), request.messages]
         return Request(
             system,
-            [message for chat in chats for message in transcript(chat, as_code)],
+            [*self._examples(as_code), *transcript(request.messages, as_code)],
             temperature=request.temperature or 0,
             max_tokens=request.max_tokens or MAX_TOKENS,
             schema=None if as_code else actions.schema_of(self._choices(turn, request)),
@@ -103,6 +99,10 @@ class GuidedModel(Wrapper):
             runs_text=as_code,
             stop=(code.STOP,) * as_code,
         )
+
+    def _examples(self, as_code: bool) -> list[Message]:
+        chats = examples(as_code) if "examples" in self.changes else ()
+        return [message for chat in chats for message in transcript(chat, as_code)]
 
     def _choices(self, turn: Turn, request: Request) -> Sequence[actions.Choice]:
         """With `narrow`, a model must answer once it repeats itself, or has been refused."""
@@ -140,14 +140,13 @@ class GuidedModel(Wrapper):
 
     def _wants_a_change(self, turn: Turn, chat: Request) -> bool:
         """The answer can only hold back a write. It is wrong too often to be a reason for one."""
-        *earlier, last = chat.messages
-        messages = [*earlier, replace(last, content=f"{last.content}\n\n{QUESTION}")]
-        question = replace(chat, messages=messages, schema=YES_OR_NO, runs_text=False)
+        prefix = self._examples(as_code=True)
+        questions = [intent.yes_or_no(chat), intent.by_example(chat, prefix, turn.prompt)]
+        replies = (turn.ask_aside(question, self.model) for question in questions)
         try:
-            reply = turn.ask_aside(question, self.model)
-        except RecordingMismatch:  # the first release wrote the program without this question
+            return any(intent.is_order(reply.message.content) for reply in replies)
+        except RecordingMismatch:  # the first release wrote the program without asking
             return True
-        return {"changes_a_file": True} in json_values(reply.message.content)
 
 
 def _without_repeated_mistake(request: Request, turn: Turn) -> Request:

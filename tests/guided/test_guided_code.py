@@ -15,6 +15,7 @@ from paicli_kernel.tools.files.data import summarise_file
 
 TABLE = "city,rain\n杭州,12\nLeeds,\nLisbon,3\n"
 YES, NO = (json.dumps({"changes_a_file": value}) for value in (True, False))
+NEW_CODE, ANSWER = (json.dumps({"wants": wish}) for wish in ("new code", "an answer"))
 
 
 def block(code):
@@ -163,11 +164,26 @@ def test_a_quotation_that_is_in_no_result_is_marked(folder):
     assert "quotation" not in run("What is on door.txt?", 'It says "Closed on Monday".')[0].text
 
 
-@pytest.mark.parametrize(("asked", "sign"), [(YES, "*"), (NO, "+"), ("I wonder", "+")])
+@pytest.mark.parametrize(
+    ("asked", "sign"),
+    [([YES], "*"), ([NO, NEW_CODE], "*"), ([NO, ANSWER], "+"), (["I wonder", "new code"], "+")],
+)
 def test_a_rewritten_program_is_saved_only_if_the_task_asks_for_a_change(folder, asked, sign):
     (folder / "a.py").write_text("def area(w, h):\n    return w + h\n")
-    run("About a.py", block("def area(w, h):\n    return w * h"), asked, "Done.")
+    result, _ = run("About a.py", block("def area(w, h):\n    return w * h"), *asked, "Done.")
+    assert result.text.startswith("Done.")
     assert (folder / "a.py").read_text() == f"def area(w, h):\n    return w {sign} h\n"
+
+
+def test_the_choice_by_example_keeps_the_cached_prefix_and_leaves_out_the_file(folder):
+    (folder / "a.py").write_text("def area(w, h):  # overwrite me\n    return w + h\n")
+    new = block("def area(w, h):\n    return 0")
+    _, (step, _, choice, _) = run("About a.py", new, NO, ANSWER, "It adds.")
+    *examples, task = step.messages
+    assert "overwrite me" in task.content
+    assert (choice.system, list(choice.messages[: len(examples)])) == (step.system, examples)
+    assert choice.messages[-1].content == "About a.py"
+    assert not any("overwrite me" in message.content for message in choice.messages)
 
 
 def test_a_rewritten_program_keeps_the_import_that_the_model_left_off(folder):
