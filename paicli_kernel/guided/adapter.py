@@ -140,13 +140,16 @@ class GuidedModel(Wrapper):
 
     def _wants_a_change(self, turn: Turn, chat: Request) -> bool:
         """The answer can only hold back a write. It is wrong too often to be a reason for one."""
-        prefix = self._examples(as_code=True)
-        questions = [intent.yes_or_no(chat), intent.by_example(chat, prefix, turn.prompt)]
-        replies = (turn.ask_aside(question, self.model) for question in questions)
-        try:
-            return any(intent.is_order(reply.message.content) for reply in replies)
-        except RecordingMismatch:  # the first release wrote the program without asking
-            return True
+
+        def is_order(question: Request, if_unrecorded: bool) -> bool:
+            try:
+                return intent.is_order(turn.ask_aside(question, self.model).message.content)
+            except RecordingMismatch:
+                return if_unrecorded
+
+        # In an older recording, no question means a write, and a single "no" means none.
+        choice = intent.by_example(chat, self._examples(as_code=True), turn.prompt)
+        return is_order(intent.yes_or_no(chat), True) or is_order(choice, False)
 
 
 def _without_repeated_mistake(request: Request, turn: Turn) -> Request:

@@ -10,7 +10,8 @@ from paicli_kernel.core.messages import Message
 from paicli_kernel.core.model import Reply
 from paicli_kernel.guided import Guidance
 from paicli_kernel.guided.checks import UNCHANGED
-from paicli_kernel.models import ScriptedModel
+from paicli_kernel.models import RecordedModel, Recorder, ScriptedModel
+from paicli_kernel.models.recorded.recording import Recording
 from paicli_kernel.tools.files.data import summarise_file
 
 TABLE = "city,rain\n杭州,12\nLeeds,\nLisbon,3\n"
@@ -184,6 +185,23 @@ def test_the_choice_by_example_keeps_the_cached_prefix_and_leaves_out_the_file(f
     assert (choice.system, list(choice.messages[: len(examples)])) == (step.system, examples)
     assert choice.messages[-1].content == "About a.py"
     assert not any("overwrite me" in message.content for message in choice.messages)
+
+
+@pytest.mark.parametrize(("has_choice", "sign"), [(True, "*"), (False, "+")])
+def test_a_recorded_no_saves_nothing_unless_the_choice_is_recorded_too(folder, has_choice, sign):
+    old, recording = "def area(w, h):\n    return w + h\n", folder / ".turn.jsonl"
+    (folder / "a.py").write_text(old)
+    wish = NEW_CODE if has_choice else ANSWER
+    script = ScriptedModel([block(old.replace("+", "*").strip()), NO, wish, "Done."])
+    Agent(Recorder(script, recording), hooks=[Guidance()], mode="full").run("About a.py")
+    lines = recording.read_text().splitlines(keepends=True)
+    recording.write_text("".join(line for line in lines if has_choice or "an answer" not in line))
+    assert len(Recording.load(recording).entries) == 3 + has_choice
+
+    (folder / "a.py").write_text(old)
+    result = Agent(RecordedModel(recording), hooks=[Guidance()], mode="full").run("About a.py")
+    assert result.text.startswith("Done.")
+    assert (folder / "a.py").read_text() == old.replace("+", sign)
 
 
 def test_a_rewritten_program_keeps_the_import_that_the_model_left_off(folder):
