@@ -15,11 +15,13 @@ from jupyter_client.manager import start_new_kernel
 REPORT = """
 import json as _json
 from paicli_kernel.notebook.session import session_of
-_history = session_of(get_ipython()).agent.history
+_session = session_of(get_ipython())
+_, _ended = _session.traces.turn()[-1]
 print(_json.dumps({
-    "answer": _history[-1].content,
+    "answer": _ended.result.text if _ended.result else "",
+    "stop_reason": _ended.result.stop_reason if _ended.result else "stuck",
     "trace": [f"  {m.note or m.role:10} {m.content}{[c.arguments for c in m.calls] or ''}"
-              for m in _history],
+              for m in _session.agent.history],
 }))
 """
 

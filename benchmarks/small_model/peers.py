@@ -50,6 +50,7 @@ class Peer:
                 calls = [call["function"] for call in message.get("tool_calls") or ()]
                 attempt.trace.append(f"  assistant  {message['content']}{calls or ''}")
         attempt.trace += ended.get("trace", ())
+        attempt.stop_reason = ended.get("stop_reason", attempt.stop_reason)
         if error := ended.get("error"):
             if not ended["replies"]:
                 raise EvalError(f"{self.name} did not start. {error}")

@@ -1,13 +1,15 @@
 """The published score of guided mode still comes out of its recordings, and the relay is fair."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
 from benchmarks.small_model import setups
+from benchmarks.small_model.peers import MAGIC, Peer
 from benchmarks.small_model.relay import MAX_TOKENS, Relay
-from paicli_kernel.evals import Report, Setup, load_tasks, run_trial
+from paicli_kernel.evals import Report, Setup, Task, load_tasks, run_trial
 from paicli_kernel.models import ScriptedModel, serve
 
 RECORDINGS = Path(setups.__file__).with_name("recordings")
@@ -31,3 +33,20 @@ def test_the_relay_limits_every_reply_alike_and_asks_only_once(tmp_path):
     assert first == again
     assert json.loads(first)["choices"][0]["message"]["content"] == "one"
     assert [(r.max_tokens, r.temperature) for r in model.requests] == [(MAX_TOKENS, 0)]
+
+
+@pytest.mark.needs("bwrap")
+@pytest.mark.parametrize(
+    ("last", "steps", "answer", "reason"),
+    [
+        ("It is 42.", 2, "It is 42.", "done"),
+        ("```python\nprint(1)\n```", 1, "You have used all 1 steps.", "max_steps"),
+    ],
+)
+def test_the_magic_is_scored_on_what_its_user_sees(tmp_path, last, steps, answer, reason):
+    (tmp_path / "work").mkdir()
+    with serve(ScriptedModel(["```python\nprint(6 * 7)\n```", last])) as server:
+        relay = Relay(server.url, tmp_path / "cache")
+        magic = Peer(MAGIC, "scripted-3b", steps, Path(sys.prefix), relay)
+        attempt = magic.attempt(Task("sum", "6 times 7?", lambda _: True), tmp_path / "work", 0)
+    assert (attempt.answer, attempt.stop_reason, attempt.model_calls) == (answer, reason, 2)
