@@ -33,6 +33,7 @@ def parse() -> argparse.Namespace:
     add("--model", default="paicli-smollm3-3b")
     add("--half", choices=["tuning", "test"], default="tuning")
     add("--sample", type=int, help="so many questions of that half, chosen with a fixed seed")
+    add("--skip", type=int, default=0, help="so many questions to pass over before the sample")
     add("--setups", nargs="+", choices=[MAGIC, "baseline", *PEERS], default=[MAGIC, "baseline"])
     add("--peers", type=Path, help="a venv with requirements.txt installed")
     add("--out", type=Path, default=Path("build/tables"))
@@ -58,7 +59,8 @@ def measure(name: str, options: argparse.Namespace) -> Report:
         else:
             setup = Baseline(name, partial(ChatModel, options.model, base_url=url, window=8192))
         out = options.out / options.half / f"{name}.jsonl"
-        return evaluate(setup, tasks[: options.sample], out=out, executor=pool, progress=True)
+        sample = tasks[options.skip :][: options.sample]
+        return evaluate(setup, sample, out=out, executor=pool, progress=True)
 
 
 def scores_only(report: Report) -> Report:
@@ -68,17 +70,25 @@ def scores_only(report: Report) -> Report:
 
 
 def figures(reports: Sequence[Report]) -> Iterator[str]:
-    """Each set-up's score, and how the first one does on the questions that both were asked."""
-    first, *others = reports
-    yield _score(first)
-    for other in others:
-        both = compare(other, first)
-        ratio = both.after.mean("seconds") / both.before.mean("seconds")
-        yield _score(other)
-        yield (
-            f"    there, {first.name} passes {both.after.count(lambda trial: trial.passed)} "
-            f"in {ratio:.2f} times the time (sign test, p = {both.p_value:.2g})"
-        )
+    """Each set-up's score, and how those before it do on the questions that both were asked."""
+    for index, report in enumerate(reports):
+        yield _score(report)
+        for earlier in reports[:index]:
+            both = compare(report, earlier)
+            passed = both.after.count(lambda trial: trial.passed)
+            yield (
+                f"    there, {earlier.name} passes {passed} (sign test, p = {both.p_value:.2g})"
+                f"{_time_ratio(earlier, report)}"
+            )
+
+
+def _time_ratio(one: Report, other: Report) -> str:
+    """A time of zero marks a trial that cannot be compared, such as one from another machine."""
+    ours, theirs = ({t.task: t.seconds for t in r.trials if t.seconds} for r in (one, other))
+    if not (timed := ours.keys() & theirs.keys()):
+        return ""
+    ratio = sum(ours[task] for task in timed) / sum(theirs[task] for task in timed)
+    return f", in {ratio:.2f} times the time ({len(timed)} timed)"
 
 
 def _score(report: Report) -> str:
@@ -97,5 +107,6 @@ if __name__ == "__main__":
             scores_only(report).save(options.keep / f"{report.name}.jsonl")
     else:
         print("As measured earlier. Give a copy of DABench and --url to measure again.")
-        reports = sorted(map(Report.load, KEPT.glob("*.jsonl")), key=lambda r: r.name != MAGIC)
+        files = (KEPT / f"{name}.jsonl" for name in (MAGIC, *PEERS, "baseline"))
+        reports = [Report.load(file) for file in files if file.exists()]
     print(*figures(reports), sep="\n")

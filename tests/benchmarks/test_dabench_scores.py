@@ -24,4 +24,13 @@ def test_the_kept_files_are_scores_of_the_test_half():
 def test_time_is_compared_on_the_questions_that_both_were_asked():
     ours = Report("magic", [Trial("4", passed=True, seconds=3), Trial("8", seconds=100)])
     *_, line = figures([ours, Report("baseline", [Trial("4", seconds=2)])])
-    assert "magic passes 1/1 in 1.50 times the time" in line
+    assert line.endswith("magic passes 1/1 (sign test, p = 1), in 1.50 times the time (1 timed)")
+
+
+def test_a_trial_without_a_time_counts_for_the_score_and_not_for_the_ratio():
+    ours = Report("magic", [Trial("4", passed=True, seconds=3), Trial("8", passed=True)])
+    theirs = Report("baseline", [Trial("4", seconds=2), Trial("8", seconds=50)])
+    *_, line = figures([ours, theirs])
+    assert line.endswith("passes 2/2 (sign test, p = 0.5), in 1.50 times the time (1 timed)")
+    *_, line = figures([ours, Report("baseline", theirs.trials[1:])])
+    assert line.endswith("passes 1/1 (sign test, p = 1)")
