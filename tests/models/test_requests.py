@@ -50,6 +50,7 @@ def test_reasoning_goes_back_under_its_name_to_the_same_model_only(provider, eve
     [
         '<tool_call>{"name": "look", "arguments": {"key": "a"}}</tool_call>',
         '```json\n{"name": "look", "arguments": {"key": "a"}}\n```',
+        "{'name': 'look', 'arguments': {'key': 'a'}}",
         "I will look.\n<function=look><parameter=key>a</parameter></function>",
     ],
 )

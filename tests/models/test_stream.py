@@ -241,4 +241,5 @@ def test_an_empty_reply_gets_one_nudge(provider):
         model.reply(ASK)
     first, second = (request["messages"][-1]["content"] for request in server.requests)
     assert first == "Hello" and "Your reply was empty" in second
+    assert "The only tools are: look.\n" in second
     assert model.reply(ASK).message.content == "Fine."

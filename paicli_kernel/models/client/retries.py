@@ -71,7 +71,10 @@ def second_try(sent: Request, reply: Reply, now: Request) -> tuple[str, Request]
         nudged = (*sent.messages, reply.message, Message("user", USE_TOOLS, note="format"))
         return "The model wrote a tool call as text.", replace(sent, messages=nudged)
     if is_empty(reply) and not reply.cut_off:
-        nudged = (*sent.messages, Message("user", GO_ON, note="format"))
+        # Ollama drops a call to a tool that was not offered, such as `mv`, and sends nothing.
+        names = ", ".join(tool.name for tool in sent.tools)
+        text = f"{GO_ON} The only tools are: {names}." if names else GO_ON
+        nudged = (*sent.messages, Message("user", text, note="format"))
         return EMPTY_REPLY, replace(sent, messages=nudged)
     if is_empty(reply) and now != sent:
         return "The model needs more room to think.", now

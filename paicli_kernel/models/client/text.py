@@ -92,8 +92,8 @@ def is_call_in_text(reply: Reply, request: Request) -> bool:
     prose = CODE.sub("", text)
     if (mark := CALL_MARKS.search(prose)) and re.search(names, prose[mark.end() :]):
         return True
-    # A reply that is nothing but a call's JSON, fenced or bare.
-    bare = re.sub(r"\A```\w*|```\Z", "", text.strip()).strip()
+    # A reply that is nothing but a call, fenced or bare, as JSON or as Python prints a dict.
+    bare = re.sub(r"\A```\w*|```\Z", "", text.strip()).strip().replace("'", '"')
     return bool(
         bare.startswith(("{", "["))
         and bare.endswith(("}", "]"))
