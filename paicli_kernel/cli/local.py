@@ -24,6 +24,7 @@ from .ollama.api import Ollama
 from .ollama.server import State
 
 WINDOW, SMALLEST_WINDOW = 16_384, 4096
+PENALTY = "repeat_penalty"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,6 +82,7 @@ def _set_up(args: argparse.Namespace, state: State, folder: Path) -> None:
     window = args.window or (state.window if base == state.base else known and known.window)
     window = min(window or WINDOW, ollama.longest_window(base) or sys.maxsize)
     is_new = was_fixed or (state.base, state.window) != (base, window) or not ollama.has(name)
+    is_new = is_new or not ollama.sets(name, PENALTY)  # then an earlier release made it
     if is_new:
         _make(ollama, name, base, repository, window)
     if is_new or not was_running:
@@ -121,7 +123,9 @@ def _make(ollama: Ollama, name: str, base: str, repository: str, window: int) ->
     """Create the model. It is tested under another name first, so a failure breaks nothing."""
     template = "smollm2" if smollm2.is_smollm2(repository) else "smollm3" * library.is_smollm3(base)
     changes = library.adjustments(template) if template else {}
-    changes["parameters"] = changes.get("parameters", {}) | {"num_ctx": window}
+    # Ollama 0.24 defaults to 1.1, which garbles the names and numbers that a model has to copy.
+    penalty = {} if ollama.sets(base, PENALTY) else {PENALTY: 1}
+    changes["parameters"] = penalty | changes.get("parameters", {}) | {"num_ctx": window}
     ollama.derive(trial := f"trial-{name}", base, **changes)
     print("Trying a tool call. Loading the model can take a minute.", flush=True)
     try:

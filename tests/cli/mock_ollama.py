@@ -30,20 +30,24 @@ class MockOllama(ThreadingHTTPServer):
         if path == "pull" and self.pull is PULL:
             self.models[name] = {}
         elif path == "create":
-            self.models[name] = body
+            inherited = self.models.get(body.get("from"), {}).get("parameters", {})
+            self.models[name] = body | {"parameters": inherited | body.get("parameters", {})}
         elif path == "delete":
             del self.models[name]
             return []
         about = {"general.architecture": "x", "x.context_length": 20_000}
         is_mended = "smollm" in self.models.get(name, {}).get("weights", "")
         about["tokenizer.ggml.pre"] = "smollm" if is_mended else "default"
+        own = self.models.get(name, {}).get("parameters", {})
+        shown = {"model_info": about, "modelfile": f"# FROM {name}\nFROM {self.blob}\n"}
+        shown["parameters"] = "\n".join(f"{key:30} {value}" for key, value in own.items())
         reply = self.reply
         if "response_format" in body:  # guided mode
             reply = {"content": '{"get_stock": {"item": "tea"}}'}
         return {
             "version": [{"version": "0.24.0"}],
             "tags": [{"models": [{"name": n + ":latest" * (":" not in n)} for n in self.models]}],
-            "show": [{"model_info": about, "modelfile": f"# FROM {name}\nFROM {self.blob}\n"}],
+            "show": [shown],
             "ps": [{"models": []}],
             "pull": self.pull,
             "create": [{"status": "success"}],

@@ -65,7 +65,10 @@ def test_one_command_pulls_widens_tries_and_saves(local, ollama):
     shown = local()
     assert "qwen3:8b is a download of about 5.2 GB" in shown and "5.20M/5.20M" in shown
     assert list(ollama.models) == ["qwen3:8b", "paicli-qwen3:8b"]
-    assert ollama.models["paicli-qwen3:8b"]["parameters"] == {"num_ctx": 16_384}
+    assert ollama.models["paicli-qwen3:8b"]["parameters"] == {
+        "num_ctx": 16_384,
+        "repeat_penalty": 1,
+    }
     assert "completions" in ollama.paths
     model = connect()
     assert (model.name, model.window) == ("paicli-qwen3:8b", 16_384)
@@ -88,6 +91,21 @@ def test_a_second_run_keeps_the_choice_and_only_looks(local, ollama, home):
     assert set(ollama.paths) == {"version", "tags", "show"}
     assert (home / "settings.env").read_bytes() == saved
     assert "20,000 tokens" in local("--window 99000")  # no more than it was trained for
+
+
+def test_a_penalty_that_the_maker_chose_is_kept(local, ollama):
+    ollama.models["coder"] = {"parameters": {"repeat_penalty": 1.05}}
+    local("--model coder")
+    assert ollama.models["paicli-coder"]["parameters"]["repeat_penalty"] == 1.05
+
+
+def test_a_model_that_was_set_up_with_the_default_penalty_is_made_again(local, ollama):
+    local("--model tiny --window 6000")
+    del ollama.models["paicli-tiny"]["parameters"]["repeat_penalty"]
+    ollama.paths.clear()
+    local()
+    assert ollama.models["paicli-tiny"]["parameters"] == {"num_ctx": 6000, "repeat_penalty": 1}
+    assert "pull" not in ollama.paths
 
 
 def test_the_model_follows_the_memory():

@@ -40,6 +40,11 @@ class Ollama:
         about = self.show(model).get("model_info") or {}
         return about.get(f"{about.get('general.architecture')}.context_length")
 
+    def sets(self, model: str, parameter: str) -> bool:
+        """Whether the model has a value of its own for a sampling parameter."""
+        lines = (self.show(model).get("parameters") or "").splitlines()
+        return any(line.split()[:1] == [parameter] for line in lines)
+
     def pull(self, model: str) -> None:
         layers: dict[str, tuple[int, int]] = {}
         with tqdm(desc=model, unit="B", unit_scale=True) as bar:

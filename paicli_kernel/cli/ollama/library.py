@@ -39,6 +39,8 @@ def adjustments(template: str) -> dict[str, Any]:
     # One call a reply: left to go on, SmolLM3 makes up the result that its second call needs.
     stop = ["<|im_end|>", "<|im_start|>", *["</tool_call>"] * (template == "smollm3")]
     parameters = {"stop": stop, "temperature": 0, "num_predict": 512}
+    if template == "smollm2":
+        parameters["repeat_penalty"] = 1.1  # as it was tuned and scored
     return {"template": text.removesuffix("\n" * (template == "smollm2")), "parameters": parameters}
 
 
