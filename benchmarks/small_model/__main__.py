@@ -1,9 +1,10 @@
 """Scores each set-up on one model. It takes hours on a CPU, and goes on where it was stopped.
 
-With no --url, it prints the figures that are kept with chapter 12.
+With no --url, it prints the figures that are kept.
 """
 
 import argparse
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from .relay import Relay
 from .setups import BUILDERS, KEPT, STEPS
 
 NAMES = [*PEERS, *BUILDERS]
+LEFT_OUT = Path(__file__).with_name("left_out")  # scores on the tuning half
 
 
 def parse() -> argparse.Namespace:
@@ -48,15 +50,20 @@ def measure(name: str, options: argparse.Namespace) -> Report:
         return evaluate(setup, tasks, out=results, executor=pool, progress=True)
 
 
-if __name__ == "__main__":
-    options = parse()
-    if options.url:
-        reports = (measure(name, options) for name in options.setups)
-    else:
-        print("As measured earlier. Give --url to measure again.")
-        reports = (Report.load(path) for path in sorted(KEPT.glob("*/*.jsonl")))
-    # Completion and tokens only, since the peers' calls are not watched.
+def show(reports: Iterable[Report]) -> None:
+    """Completion and tokens only, since the peers' calls are not watched."""
     for report in reports:
         passed, tokens = report.count(lambda trial: trial.passed), report.mean("tokens")
         figures = f"{passed:>6} {report.completion!s:>18} {tokens:8,.0f} tokens a task"
         print(f"{report.models:36} {report.name:12} {figures}")
+
+
+if __name__ == "__main__":
+    options = parse()
+    if options.url:
+        show(measure(name, options) for name in options.setups)
+    else:
+        print("As measured earlier. Give --url to measure again.\nOn the test half:")
+        show(map(Report.load, sorted(KEPT.glob("*/*.jsonl"))))
+        print("On the tuning half, with each change left out:")
+        show(map(Report.load, sorted(LEFT_OUT.glob("*.jsonl"))))
