@@ -17,6 +17,7 @@ INSTRUCTIONS = (
     "Get facts from tools, and never guess. Read a file before you change it. Answer briefly."
 )
 URL = "http://127.0.0.1/v1"  # never dialled
+MAX_CHARS = 2_000
 # The frameworks and the model's code both print, so the lines get descriptors of their own.
 OUT, IN = os.fdopen(os.dup(1), "w"), os.fdopen(os.dup(0))
 
@@ -36,7 +37,9 @@ def read(path: str) -> str:
     Args:
         path: relative to the current folder, like "notes.txt" or "."
     """
-    return "\n".join(sorted(os.listdir(path))) if os.path.isdir(path) else Path(path).read_text()
+    if os.path.isdir(path):
+        return cut("\n".join(sorted(os.listdir(path))))
+    return cut(Path(path).read_text())
 
 
 def write(path: str, content: str) -> str:
@@ -86,7 +89,15 @@ def python(code: str) -> str:
 
 def output_of(argv: list[str], stdin: str = "") -> str:
     done = subprocess.run(argv, input=stdin, capture_output=True, text=True, timeout=60)
-    return (done.stdout + done.stderr).strip() or "(no output)"
+    return cut((done.stdout + done.stderr).strip()) or "(no output)"
+
+
+def cut(text: str) -> str:
+    """Our agent cuts its results too. Uncut, one table would fill a peer's whole window."""
+    if len(text) <= MAX_CHARS:
+        return text
+    half = MAX_CHARS // 2
+    return f"{text[:half]}\n[{len(text) - MAX_CHARS} characters left out]\n{text[-half:]}"
 
 
 def pydantic_ai_answer() -> str:
