@@ -56,9 +56,7 @@ class Checkpoints(Hook):
         if tool.effect in ("none", "read") or only_reads or not self._is_in_charge(turn):
             return
         with self._lock:
-            # A worker may get here after an interrupt has ended the turn. A second tracker for
-            # that turn would be saved over the first.
-            turn.check_cancelled()
+            turn.check_cancelled()  # or a late worker would save over the ended turn's checkpoint
             tracker = self._tracker(turn)
             try:
                 warning = _warning(tracker.begin(turn, call, tool))
@@ -78,15 +76,14 @@ class Checkpoints(Hook):
         return result
 
     def on_event(self, turn: Turn, event: Event) -> None:
-        if not isinstance(event, TurnEnded):
-            return
-        with self._lock:  # a worker may be beginning a call
-            tracker = self._trackers.pop(turn, None)
-        if tracker:
-            for (caller, _), call in list(tracker.running.items()):  # they were interrupted
-                self._end(tracker, caller, call)
-            with contextlib.suppress(OSError):  # the user has been told if the store is unusable
-                tracker.close(self.owner)
+        if isinstance(event, TurnEnded):
+            with self._lock:  # a worker may be beginning a call
+                tracker = self._trackers.pop(turn, None)
+            if tracker:
+                for (caller, _), call in list(tracker.running.items()):  # they were interrupted
+                    self._end(tracker, caller, call)
+                with contextlib.suppress(OSError):  # the user was told if the store is unusable
+                    tracker.close(self.owner)
 
     def attach(self, turn: Turn, take_back: Callable[[], Iterable[str]]) -> None:
         """Have the undo of a running turn call `take_back` too. It returns lines to report.
