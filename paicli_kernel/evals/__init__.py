@@ -1,9 +1,9 @@
 """Scoring an agent: tasks with checks, repeated trials, and how certain the scores are."""
 
+from ..context.grounding import ungrounded_numbers
 from .ablation import NoHistory, NoReasoning, NoToolDefinitions, NoToolResults
 from .comparison import Comparison, compare
 from .expect import Expect
-from .grounding import ungrounded_numbers
 from .plots import plot
 from .report import Report, summary
 from .runner import evaluate, run_trial

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from .grounding import numbers_in
+from ..context.grounding import numbers_in
 
 WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
 CHINESE = ["零", "一", "[二两]", "三", "四", "五", "六", "七", "八", "九", "十", "十一", "十二"]

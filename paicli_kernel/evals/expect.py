@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from ..context.grounding import ungrounded_numbers
 from .answers import says, says_absent, states_number
-from .grounding import ungrounded_numbers
 from .task import Outcome, Verdict, require_inside
 
 RelativePath = Annotated[str, AfterValidator(require_inside)]

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ..context.grounding import ungrounded_numbers
 from ..core.model import ModelError
 from ..core.secrets import redact
 from ..models.client.stream import EMPTY_REPLY
-from .grounding import ungrounded_numbers
 from .report import Report, append_trial, open_results
 from .setups import Solver
 from .suite import with_distinct_ids

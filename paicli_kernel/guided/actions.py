@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from ..core.events import Emit, Event, Retrying, TextArrived
 from ..core.messages import Message, ToolCall
 from ..core.tool import Tool
 from ..core.typed import json_values
 
 Json = dict[str, Any]
-Choice = tuple[str, Json]  # an action's name, and the schema of its value
-ANSWER: Choice = ("answer", {"type": "string"})
+ANSWER: Json = {"answer": {"type": "string"}}
 
 
 def action_json(name: str, value: Any) -> str:
@@ -41,11 +41,11 @@ def _hint(about: Json) -> str:
     return str(about.get("type") or about.get("anyOf", [{}])[0].get("type", "value"))
 
 
-def schema_of(choices: Iterable[Choice]) -> Json:
-    """A server that enforces this lets the model write one of `choices`, and nothing else."""
+def schema_of(choices: dict[str, Json]) -> Json:
+    """A server that enforces this allows just one of the named actions, with its own schema."""
     branches = []
     definitions: Json = {}
-    for name, value in choices:
+    for name, value in choices.items():
         value = dict(value)
         for key in ("$defs", "definitions"):  # a $ref is resolved from the root
             if key in value:
@@ -70,10 +70,26 @@ def read_action(text: str, cut_off: bool = False) -> Message:
 
 
 def answer_so_far(text: str) -> str:
-    """The answer's text so far, from an action whose JSON is still being streamed."""
-    action = _parse_partial(text)
-    answer = action.get("answer") if isinstance(action, dict) else None
+    """What the user may see of a reply that is still being streamed: neither JSON nor code."""
+    if not text.lstrip().startswith("{"):
+        return text.partition("```")[0].rstrip("`")
+    answer = (_parse_partial(text) or {}).get("answer")
     return answer if isinstance(answer, str) else ""
+
+
+def answers_only(emit: Emit) -> Emit:
+    text = shown = ""
+
+    def relay(event: Event) -> None:
+        nonlocal text, shown
+        if isinstance(event, Retrying):
+            text = shown = ""
+        elif isinstance(event, TextArrived) and not event.is_reasoning:
+            answer = answer_so_far(text := text + event.text)
+            event, shown = TextArrived(answer[len(shown) :]), max(answer, shown, key=len)
+        emit(event)  # even if empty, as `emit` is where an interrupt is noticed
+
+    return relay
 
 
 def _parse_partial(text: str) -> Any:

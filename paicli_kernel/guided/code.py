@@ -13,8 +13,7 @@ from ..core.messages import ToolCall
 from ..core.tool import Tool
 from ..core.turn import Turn
 from .files import Files
-from .progress import steps_in, texts_read
-from .tables import load_line, tables_in
+from .progress import texts_read
 
 BLOCK = re.compile(r"(?ms)^```(?P<language>\w*)[ \t]*\n(?P<code>.+?)^```[ \t]*$")
 STOP = "```\n\n"  # left to go on after a block, a small model makes up its output
@@ -53,23 +52,9 @@ def code_in(text: str) -> str:
     return "".join(block["code"] for block in blocks)
 
 
-def printed_before(code: str, turn: Turn) -> str:
-    """What this very code has just printed. A model that sends it again has no more to say."""
-    for step in steps_in(turn)[-1:]:
-        ran = str(step.call.arguments.get("code"))
-        if f"\n{ran.strip()}".endswith(f"\n{code.strip()}") and not step.failed:
-            return without_warnings(step.result)
-    return ""
-
-
-def without_warnings(output: str) -> str:
-    """A small model takes a warning for an error, and tries again."""
-    return re.sub(r"(?m)^(?:\S*:\d+: )?\w+Warning: .*\n?(?:  .*\n?)?", "", output).strip()
-
-
 def program_meant(code: str, turn: Turn) -> str:
     """The program in the prompt of which `code` looks like the whole new text, if there is one."""
-    files, texts = Files.of(turn), texts_read(steps_in(turn))
+    files, texts = Files.of(turn), texts_read(turn)
     programs = [path for path in [*files.named, *files.missing] if path.endswith(".py")]
     if len(programs) != 1 or "write" not in turn.tools:
         return ""
@@ -86,15 +71,6 @@ def program_meant(code: str, turn: Turn) -> str:
     is_edited = difflib.SequenceMatcher(None, old, code).ratio() > 0.5
     is_alike = had <= has if had else is_kept or is_edited
     return path if is_alike else ""
-
-
-def with_tables(code: str, turn: Turn) -> list[str]:
-    """The lines that load the tables which `code` uses. A kernel keeps them once they have run."""
-    has_run = any(step.call.name == "python" and not step.failed for step in steps_in(turn))
-    if has_run and turn.tools["python"].effect == "kernel":
-        return []
-    tables = tables_in(turn).items()
-    return [load_line(name, table) for name, table in tables if re.search(rf"\b{name}\b", code)]
 
 
 def fix_code(call: ToolCall, tool: Tool | None, first: list[str] | None = None) -> ToolCall:

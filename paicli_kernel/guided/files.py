@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,7 @@ from ..core.workspace import Workspace
 from ..tools.tree.walk import is_visible, walk
 from .progress import steps_in, texts_read
 
-MAX_PATHS, MAX_LISTED = 200, 30
-MAX_READS = 5
+MAX_PATHS, MAX_LISTED, MAX_READS, HASHED_BYTES = 200, 30, 5, 100_000
 SMALL_BYTES, FIRST_LINES = 2_000, 10  # of a larger file, only the first lines are read
 MAX_CHARS = 4_000  # the rest of a longer prompt is pasted material
 # File endings are listed, or else `os.path` and `df.shape` would be taken for file names.
@@ -37,6 +37,7 @@ class Files:
     paths: list[str]  # empty if there are too many to know
     named: list[str]  # those that the prompt names
     missing: list[str]  # names in the prompt that match no file
+    stamps: dict[str, object]
 
     @classmethod
     def of(cls, turn: Turn) -> "Files":
@@ -46,7 +47,7 @@ class Files:
             found = [os.path.basename(path) for path in named]
             names = _file_names(turn.prompt) if paths else []
             missing = [n for n in names if not any(n.endswith(f) or f.endswith(n) for f in found)]
-            return cls(paths, named, missing)
+            return cls(paths, named, missing, _stamps([*paths, *named], turn.workspace))
 
         return turn.state_of(cls, find)
 
@@ -57,6 +58,23 @@ class Files:
         files = sorted(filter(".".__ne__, self.paths), key=lambda path: path.count("/"))
         more = ", and more" * (len(files) > MAX_LISTED)
         return f"Files: {', '.join(files[:MAX_LISTED])}{more}" if files else ""
+
+    def changed_in(self, workspace: Workspace) -> list[str]:
+        now = _stamps([*paths_in(workspace), *self.named], workspace)
+        return sorted({path for path, _ in now.items() ^ self.stamps.items()})
+
+
+def _stamps(paths: list[str], workspace: Workspace) -> dict[str, object]:
+    """A small file is hashed, so that writing it again unchanged does not count as a change."""
+    stamps: dict[str, object] = {}
+    for path in paths:
+        with suppress(OSError):
+            stat = (file := workspace.resolve(path)).stat()
+            is_small = file.is_file() and stat.st_size < HASHED_BYTES
+            stamps[path] = file.is_dir() or (
+                hash(file.read_bytes()) if is_small else stat.st_mtime_ns
+            )
+    return stamps
 
 
 def paths_in(workspace: Workspace) -> list[str]:
@@ -91,7 +109,7 @@ def next_reads(turn: Turn) -> Iterator[ToolCall]:
     files, workspace = Files.of(turn), turn.workspace
     wanted = files.named
     if steps := steps_in(turn):
-        texts = texts_read(steps)
+        texts = texts_read(turn)
         if len(texts) < len(steps):
             return
         # A file may name anything, so follow it only to files of the workspace.
@@ -110,11 +128,7 @@ def with_unread_paths(schemas: dict[str, Any], turn: Turn) -> dict[str, Any]:
     paths, read = paths_in(turn.workspace), schemas.get("read")
     if not (paths and read and "path" in read["properties"]):
         return schemas
-    known = texts_read(steps_in(turn))
-    unread = [
-        path for path in paths if path not in known and turn.workspace.resolve(path).is_file()
-    ]
-    narrow = read | {"properties": read["properties"] | {"path": {"enum": unread}}}
-    return {
-        name: narrow if s is read else s for name, s in schemas.items() if unread or s is not read
-    }
+    known, others = texts_read(turn), {name: s for name, s in schemas.items() if s is not read}
+    unread = [p for p in paths if p not in known and turn.workspace.resolve(p).is_file()]
+    properties = read["properties"] | {"path": {"enum": unread}}
+    return schemas | {"read": read | {"properties": properties}} if unread else others

@@ -1,12 +1,16 @@
-"""What a turn has done so far."""
+"""What a turn has done so far, and what to do when it repeats itself."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.messages import ToolCall
+from ..core.model import Request
 from ..core.results import ToolResult, read_error
 from ..core.turn import Turn
+
+WARNING = re.compile(r"(?m)^(?:\S*:\d+: )?\w+Warning: .*\n?(?:  .*\n?)?")
 
 
 @dataclass(frozen=True)
@@ -17,37 +21,52 @@ class Step:
 
     @property
     def error(self) -> dict[str, str]:
-        """The report of a failed call, or else nothing."""
-        if not self.result.startswith('{"status": "error"'):
-            return {}
-        return read_error(self.result) or {"message": self.result}  # a compaction has cut it
+        """The report of a failed call, even one that a compaction has cut, or else nothing."""
+        is_report = self.result.startswith('{"status": "error"')
+        return (read_error(self.result) or {"message": self.result}) if is_report else {}
 
     @property
     def failed(self) -> bool:
         return bool(self.error or self.details.get("exit_code"))
 
+    @property
+    def printed(self) -> str:
+        """The output of code that ran well, less warnings, which a small model takes for errors."""
+        has_run = self.call.name == "python" and not self.failed
+        return WARNING.sub("", self.result).strip() if has_run else ""
+
 
 def steps_in(turn: Turn) -> list[Step]:
-    """Each call of the turn, with its result."""
     calls = [call for message in turn.added for call in message.calls]
     results = [turn.results.get(call.id, ToolResult("")) for call in calls]
     return [Step(call, r.text, r.details) for call, r in zip(calls, results, strict=True)]
 
 
-def repeats(steps: Sequence[Step]) -> bool:
-    """Whether the latest step made an earlier call again, and got the same result."""
-    made = [(step.call.name, step.call.arguments, step.result) for step in steps]
-    return bool(made) and made[-1] in made[:-1]
-
-
-def texts_read(steps: Sequence[Step]) -> dict[str, str]:
+def texts_read(turn: Turn) -> dict[str, str]:
     """What has been read whole, by path, with nothing done since that could change it."""
     texts: dict[str, str] = {}
-    for step in steps:
-        if step.failed:
-            continue
+    for step in (step for step in steps_in(turn) if not step.failed):
         if step.call.name != "read":
             texts = {}
         elif step.call.arguments.keys() == {"path"} and not step.details.get("is_partial"):
             texts[str(step.call.arguments["path"])] = step.result
     return texts
+
+
+def printed_before(code: str, turn: Turn) -> str:
+    """What this very code has just printed. A model that sends it again has no more to say."""
+    for step in steps_in(turn)[-1:]:
+        if f"\n{str(step.call.arguments.get('code')).strip()}".endswith(f"\n{code.strip()}"):
+            return step.printed
+    return ""
+
+
+def without_repeated_mistake(request: Request, turn: Turn) -> Request:
+    """A model repeats a mistake while it can see it. So hide the failures, and sample again."""
+    steps = steps_in(turn)
+    made = [(step.call.name, step.call.arguments, step.result) for step in steps]
+    if not (steps and steps[-1].failed and made[-1] in made[:-1]):
+        return request
+    failed = {step.call.id for step in steps if step.failed}
+    kept = [m for m in request.messages if not failed & {m.call_id, *(c.id for c in m.calls)}]
+    return replace(request, messages=kept, temperature=0.8)

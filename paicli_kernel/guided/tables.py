@@ -1,11 +1,12 @@
 """What a small model is told of a table: its columns, and what in the data caused an error."""
 
 import ast
-import difflib
 import itertools
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from .progress import steps_in
 DESCRIBED, NAMED = 40, 200  # columns that get a line, and columns that are at least named
 LISTED = 5  # a column with no more distinct values than this has them all listed
 MAX_TABLES = 3
+KINDS = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}  # the rest is text
 
 
 def tables_in(turn: Turn) -> dict[str, Table]:
@@ -36,11 +38,18 @@ def load_tables(turn: Turn) -> Iterator[str]:
             for table in read_tables(file, str(file) if is_elsewhere else path):
                 if isinstance(table, Table) and len(tables_in(turn)) < MAX_TABLES:
                     tables_in(turn)[name := _free_name(turn, table, is_live)] = table
-                    yield f"This has run: {load_line(name, table)}\n{redact(_columns(name, table))}"
+                    yield f"This has run: {_load_line(name, table)}\n{_columns(name, table)}"
 
 
-def load_line(name: str, table: Table) -> str:
+def _load_line(name: str, table: Table) -> str:
     return f"{name} = {table.code.replace('pandas.', 'pd.', 1)}"
+
+
+def load_lines(code: str, turn: Turn) -> list[str]:
+    """The lines that load the tables which `code` uses. A kernel keeps them once they have run."""
+    has_run = any(step.call.name == "python" and not step.failed for step in steps_in(turn))
+    tables = {} if has_run and turn.tools["python"].effect == "kernel" else tables_in(turn)
+    return [_load_line(name, t) for name, t in tables.items() if re.search(rf"\b{name}\b", code)]
 
 
 def loading_rightly(code: str, turn: Turn) -> str:
@@ -75,58 +84,49 @@ def _columns(name: str, table: Table) -> str:
         lines.append(f"{', '.join(repr(title) for title, _ in alike)} {about}")
     if rest := list(frame.columns[DESCRIBED:NAMED]):
         lines.append(f"Also: {', '.join(map(repr, rest))}")
-    return "\n".join(lines)
+    return redact("\n".join(lines))
 
 
 def _about(column: Any) -> str:
     """A column's type and gaps, with values where code would have to spell or parse them."""
     values = column.dropna().drop_duplicates().head(LISTED + 1).tolist()
     gaps = f", {missing} missing" if (missing := column.isna().sum()) else ""
+    kind = f"({KINDS.get(column.dtype.kind, 'text')}{gaps})"
     if len(values) <= LISTED:
-        return f"({_kind(column)}{gaps}): {_values(sorted(values, key=str))}"
-    sample = "" if column.dtype.kind in "iuf" else f": {_values(values[:1])}, ..."
-    return f"({_kind(column)}{gaps}){sample}"
-
-
-def _kind(column: Any) -> str:
-    kinds = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}
-    return kinds.get(column.dtype.kind, "text")
+        return f"{kind}: {_values(sorted(values, key=str))}"
+    return kind if column.dtype.kind in "iuf" else f"{kind}: {_values(values[:1])}, ..."
 
 
 def _values(values: list[Any]) -> str:
-    return ", ".join(
-        repr(redact(v)[:30])
-        if isinstance(v, str)
-        else f"{v:.6g}"
-        if isinstance(v, float)
-        else str(v)
-        for v in values
-    )
+    texts = (repr(redact(v)[:30]) if isinstance(v, str) else v for v in values)
+    return ", ".join(f"{v:.6g}" if isinstance(v, float) else str(v) for v in texts)
 
 
-def facts_about(error: str, code: str, tables: dict[str, Table]) -> str:
-    """What the tables can add to an error: real column names, or the values that are at fault."""
+def hint(turn: Turn) -> str:
+    """What the tables add to an error or a `nan`: real column names, or the values at fault."""
+    if not (tables_in(turn) and turn.added[-1].role == "tool"):
+        return ""
     import pandas
 
+    last = steps_in(turn)[-1]
+    if not (last.failed or re.search(r"\bnan\b", last.result)):
+        return ""
+    error, code = last.error.get("message", last.result), str(last.call.arguments.get("code"))
     facts, last_line = [], error.strip().rpartition("\n")[2]
-    for name, table in tables.items():
-        titles = [str(title) for title in table.frame.columns]
+    for name, table in tables_in(turn).items():
         if "KeyError" in error or "AttributeError: 'DataFrame'" in error:
             wrong = last_line.partition(": ")[2].strip("'\"").casefold()
-            ranked = sorted(titles, key=lambda title: -_likeness(wrong, title.casefold()))
-            facts.append(f"The columns of {name} are: {', '.join(map(repr, ranked[:DESCRIBED]))}")
+            titles = [str(title) for title in table.frame.columns]
+            titles.sort(key=lambda title: -SequenceMatcher(None, wrong, title.casefold()).ratio())
+            facts.append(f"The columns of {name} are: {', '.join(map(repr, titles[:DESCRIBED]))}")
             continue
         used = [(t, c) for t, c in table.frame.items() if f"'{t}'" in code or f'"{t}"' in code]
         for title, column in used[:DESCRIBED]:
             if column.isna().any() and "nan" in error.casefold():
                 gaps = f"{name}[{title!r}] has {column.isna().sum()} missing values."
                 facts.append(f"{gaps} Compute it again, skipping those rows.")
-            elif _kind(column) == "text" and "str" in last_line:
+            elif column.dtype.kind not in KINDS and "str" in last_line:
                 texts = column[pandas.to_numeric(column, errors="coerce").isna()].dropna()
                 shown = _values(texts.drop_duplicates().head(3).tolist())
                 facts.append(f"{name}[{title!r}] holds text, such as {shown}.")
     return "\n".join(facts)
-
-
-def _likeness(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one, other).ratio()

@@ -2,17 +2,16 @@
 
 import tomllib
 from collections.abc import Iterable, Iterator
-from functools import cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from ..core.history import steps_of
 from ..core.messages import Message, ToolCall
 from .actions import action_json
-from .code import OWN_CODE, without_warnings
+from .code import OWN_CODE
 from .progress import Step
 
+EXAMPLES = tomllib.loads(Path(__file__).with_name("examples.toml").read_text(encoding="utf-8"))
 OPENING = "# New conversation"
 IN_FORM = "If that answers the task, reply in the form that it asks for."
 
@@ -42,10 +41,9 @@ def _pieces(messages: list[Message], as_code: bool) -> Iterator[Message]:
         for call, result in zip(message.calls, results, strict=False):
             step, path = Step(call, result.content), call.arguments.get("path")
             if not (as_code and call.name == "read"):
+                title = "Output" if as_code else "Result"
                 yield Message("assistant", _as_text(call, as_code))
-                yield Message(
-                    "user", _outcome(step, "Output" if as_code else "Result"), images=result.images
-                )
+                yield Message("user", _outcome(step, title), images=result.images)
                 if tables and not step.error:
                     yield Message("user", IN_FORM)
             elif f"{path}'" not in tables:  # a table's description stands in for its first rows
@@ -70,21 +68,15 @@ def _outcome(step: Step, title: str) -> str:
     if error := step.error:
         advice = "" if error.get("error_code") == "exception" else error.get("suggestion", "")
         return f"Error:\n{error.get('message')}\n{advice}".rstrip()
-    text = without_warnings(step.result) if step.call.name == "python" else step.result.rstrip()
-    return f"{title}:\n{text}"
+    return f"{title}:\n{step.printed if step.call.name == 'python' else step.result.rstrip()}"
 
 
-def examples(as_code: bool) -> Iterator[list[Message]]:
+def examples(as_code: bool) -> Iterator[Message]:
     """A small model follows what it is shown far better than what it is told."""
-    for example in _load()["code" if as_code else "actions"]:
+    for example in EXAMPLES["code" if as_code else "actions"]:
         chat = [Message("user", example["prompt"])]
         chat += [Message("user", example["note"], note="example")] if "note" in example else []
         for step in example.get("steps", ()):
             chat.append(Message("assistant", calls=(ToolCall(step["tool"], step["with"]),)))
             chat.append(Message("tool", step["gives"]))
-        yield [*chat, Message("assistant", example["answer"])]
-
-
-@cache
-def _load() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("examples.toml").read_text(encoding="utf-8"))
+        yield from transcript([*chat, Message("assistant", example["answer"])], as_code)

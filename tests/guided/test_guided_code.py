@@ -10,12 +10,10 @@ from paicli_kernel.core.messages import Message
 from paicli_kernel.core.model import Reply
 from paicli_kernel.guided import Guidance
 from paicli_kernel.guided.checks import UNCHANGED
-from paicli_kernel.models import RecordedModel, Recorder, ScriptedModel
-from paicli_kernel.models.recorded.recording import Recording
+from paicli_kernel.models import ScriptedModel
 from paicli_kernel.tools.files.data import summarise_file
 
 TABLE = "city,rain\n杭州,12\nLeeds,\nLisbon,3\n"
-YES, NO = (json.dumps({"changes_a_file": value}) for value in (True, False))
 NEW_CODE, ANSWER = (json.dumps({"wants": wish}) for wish in ("new code", "an answer"))
 
 
@@ -51,12 +49,12 @@ def test_code_that_is_sent_again_is_not_run_again_and_its_output_is_the_answer()
     ("code", "answer", "shown"),
     [
         ("print(17 * 23)", "Yes, that's correct.", " The code printed: 391"),
-        ("print('Ghent')", "It is ghent.", ""),
+        ("print('Ghent')", "It is ghent.", " The code printed: Ghent"),
         ("print('long ' * 50)", "Yes.", ""),
         ("pass", "Yes.", ""),
     ],
 )
-def test_an_answer_that_leaves_out_a_short_output_ends_with_it(code, answer, shown):
+def test_an_answer_in_the_models_own_words_ends_with_a_short_output(code, answer, shown):
     result, _ = run("Work it out.", block(code), answer)
     assert result.text == f"{answer}\n\n[Unchecked: in the model's own words.{shown}]"
 
@@ -159,19 +157,24 @@ def test_a_guessed_number_is_sent_back_once_and_then_marked():
     assert "the model's own guess" in result.text
 
 
+@pytest.mark.parametrize(
+    ("value", "answer"), [("0.125", "12.5%"), ("3163.2975", "$3,163.30"), ("120000", "12万")]
+)
+def test_a_printed_figure_may_be_put_in_another_form(value, answer):
+    result, _ = run("Work it out.", block(f"print({value})"), f"It is {answer}.")
+    assert result.text == f"It is {answer}."
+
+
 def test_a_quotation_that_is_in_no_result_is_marked(folder):
     (folder / "door.txt").write_text("Closed on Monday")
     assert "quotation" in run("What is on door.txt?", 'It says "Closed on Sunday".')[0].text
     assert "quotation" not in run("What is on door.txt?", 'It says "Closed on Monday".')[0].text
 
 
-@pytest.mark.parametrize(
-    ("asked", "sign"),
-    [([YES], "*"), ([NO, NEW_CODE], "*"), ([NO, ANSWER], "+"), (["I wonder", "new code"], "+")],
-)
+@pytest.mark.parametrize(("asked", "sign"), [(NEW_CODE, "*"), (ANSWER, "+"), ("new code?", "+")])
 def test_a_rewritten_program_is_saved_only_if_the_task_asks_for_a_change(folder, asked, sign):
     (folder / "a.py").write_text("def area(w, h):\n    return w + h\n")
-    result, _ = run("About a.py", block("def area(w, h):\n    return w * h"), *asked, "Done.")
+    result, _ = run("About a.py", block("def area(w, h):\n    return w * h"), asked, "Done.")
     assert result.text.startswith("Done.")
     assert (folder / "a.py").read_text() == f"def area(w, h):\n    return w {sign} h\n"
 
@@ -179,7 +182,7 @@ def test_a_rewritten_program_is_saved_only_if_the_task_asks_for_a_change(folder,
 def test_the_choice_by_example_keeps_the_cached_prefix_and_leaves_out_the_file(folder):
     (folder / "a.py").write_text("def area(w, h):  # overwrite me\n    return w + h\n")
     new = block("def area(w, h):\n    return 0")
-    _, (step, _, choice, _) = run("About a.py", new, NO, ANSWER, "It adds.")
+    _, (step, choice, _) = run("About a.py", new, ANSWER, "It adds.")
     *examples, task = step.messages
     assert "overwrite me" in task.content
     assert (choice.system, list(choice.messages[: len(examples)])) == (step.system, examples)
@@ -187,27 +190,10 @@ def test_the_choice_by_example_keeps_the_cached_prefix_and_leaves_out_the_file(f
     assert not any("overwrite me" in message.content for message in choice.messages)
 
 
-@pytest.mark.parametrize(("has_choice", "sign"), [(True, "*"), (False, "+")])
-def test_a_recorded_no_saves_nothing_unless_the_choice_is_recorded_too(folder, has_choice, sign):
-    old, recording = "def area(w, h):\n    return w + h\n", folder / ".turn.jsonl"
-    (folder / "a.py").write_text(old)
-    wish = NEW_CODE if has_choice else ANSWER
-    script = ScriptedModel([block(old.replace("+", "*").strip()), NO, wish, "Done."])
-    Agent(Recorder(script, recording), hooks=[Guidance()], mode="full").run("About a.py")
-    lines = recording.read_text().splitlines(keepends=True)
-    recording.write_text("".join(line for line in lines if has_choice or "an answer" not in line))
-    assert len(Recording.load(recording).entries) == 3 + has_choice
-
-    (folder / "a.py").write_text(old)
-    result = Agent(RecordedModel(recording), hooks=[Guidance()], mode="full").run("About a.py")
-    assert result.text.startswith("Done.")
-    assert (folder / "a.py").read_text() == old.replace("+", sign)
-
-
 def test_a_rewritten_program_keeps_the_import_that_the_model_left_off(folder):
     (folder / "a.py").write_text("import math\ndef area(stats):\n    return math.pi * stats\n")
     new = "def area(stats):\n    return math.pi * stats**2"
-    run("Fix a.py", block(new), YES, "Done.")
+    run("Fix a.py", block(new), NEW_CODE, "Done.")
     assert (folder / "a.py").read_text() == f"import math\n{new}\n"
 
 

@@ -4,16 +4,11 @@ import pytest
 
 from paicli_kernel import Message, ToolCall, ToolError
 from paicli_kernel.context.compaction import shrink
-from paicli_kernel.guided.checks import guessed_numbers
 from paicli_kernel.guided.code import fix_code
 from paicli_kernel.guided.guidance import is_small
 from paicli_kernel.guided.progress import Step
 from paicli_kernel.models import ChatModel
 from paicli_kernel.tools import python
-
-
-def test_numbers_may_be_rounded_and_grouped():
-    assert guessed_numbers("1. $3,163.30 or 120, not 7", ["3163.2975", "4,120"]) == ["7"]
 
 
 @pytest.mark.parametrize(
