@@ -69,6 +69,11 @@ def scores_only(report: Report) -> Report:
     return Report(report.name, trials)
 
 
+def kept(folder: Path) -> list[Report]:
+    files = (folder / f"{name}.jsonl" for name in (MAGIC, *PEERS, "baseline"))
+    return [Report.load(file) for file in files if file.exists()]
+
+
 def figures(reports: Sequence[Report]) -> Iterator[str]:
     """Each set-up's score, and how those before it do on the questions that both were asked."""
     for index, report in enumerate(reports):
@@ -105,8 +110,8 @@ if __name__ == "__main__":
         for report in reports if options.keep else ():
             options.keep.mkdir(parents=True, exist_ok=True)
             scores_only(report).save(options.keep / f"{report.name}.jsonl")
+        print(*figures(reports), sep="\n")
     else:
         print("As measured earlier. Give a copy of DABench and --url to measure again.")
-        files = (KEPT / f"{name}.jsonl" for name in (MAGIC, *PEERS, "baseline"))
-        reports = [Report.load(file) for file in files if file.exists()]
-    print(*figures(reports), sep="\n")
+        print("\nWith the settings of `paicli local`:", *figures(kept(KEPT)), sep="\n")
+        print("\nWith a repeat penalty of 1.1:", *figures(kept(KEPT / "penalty")), sep="\n")

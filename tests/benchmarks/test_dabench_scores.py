@@ -14,7 +14,7 @@ def test_a_published_result_has_no_question_answer_or_label(tmp_path):
 
 
 def test_the_kept_files_are_scores_of_the_test_half():
-    reports = [Report.load(path) for path in KEPT.glob("*.jsonl")]
+    reports = [Report.load(path) for path in KEPT.rglob("*.jsonl")]
     assert reports
     for report in reports:
         assert list(report.trials) == list(scores_only(report).trials)
