@@ -34,3 +34,11 @@ def test_df_is_loaded_again_only_while_it_holds_the_same_table(k, then, name):
     assert ask(k, name) == "15"
     assert k.value("repr(df)") == before
     assert k.value("'df2' in globals()") is (name == "df2")
+
+
+def test_the_folded_step_shows_the_models_code_and_the_loading_lines_are_inside(k):
+    k.run(SET_UP)
+    k.script("```python\nprint(df['rain'].sum())\n```", "15")
+    ran = k.run("%agent --hook guidance Total rain in rain.csv?")
+    assert "▸ python … print(df['rain'].sum())\n" in ran.text
+    assert "read_csv" in ran.html

@@ -11,6 +11,7 @@ from typing import Any
 from ...core.messages import clean_text
 from ...core.results import read_error
 from ...core.secrets import redact
+from ...guided.code import OWN_CODE
 from .view import Call, View, verdict_in_words
 
 CONTROL = re.compile(
@@ -62,7 +63,10 @@ def gist(row: Call) -> str:
         value if index == 0 and isinstance(value, str) else f"{name}={shorten(as_text(value), 30)}"
         for index, (name, value) in enumerate(row.call.arguments.items())
     ]
-    return shorten(re.sub(r"\s*\n", " ↵ ", ", ".join(parts)[:600].strip()), 72)
+    line = ", ".join(parts)
+    if own := line.partition(f"\n{OWN_CODE}")[2]:  # or guided mode's loading lines would fill it
+        line = f"… {own}"
+    return shorten(re.sub(r"\s*\n", " ↵ ", line[:600].strip()), 72)
 
 
 def glimpse(row: Call) -> str:
