@@ -81,7 +81,7 @@ class GuidedModel(Wrapper):
         choices = {tool.name: tool.parameters for tool in request.tools}
         if "narrow" in self.changes:
             request = progress.without_repeated_mistake(request, turn)
-            choices = files.with_unread_paths(choices, turn)
+            choices = {} if progress.must_answer(turn) else files.with_unread_paths(choices, turn)
         if as_code := self._writes_code(turn):
             # The user's instructions go after the examples, so that every agent has one prefix.
             system, own = SYSTEM, request.system.replace(system_prompt(turn.tools.values()), "")

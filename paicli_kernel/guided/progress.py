@@ -61,11 +61,24 @@ def printed_before(code: str, turn: Turn) -> str:
     return ""
 
 
+def must_answer(turn: Turn) -> bool:
+    """After a repeat, or a denial without advice. A denial is not to be worked around."""
+    if not (steps := steps_in(turn)):
+        return False
+    if steps[-1].error.get("error_code") == "denied":
+        return not steps[-1].details.get("user_note")
+    return _repeats(steps) and not steps[-1].failed
+
+
+def _repeats(steps: list[Step]) -> bool:
+    made = [(step.call.name, step.call.arguments, step.result) for step in steps]
+    return made[-1] in made[:-1]
+
+
 def without_repeated_mistake(request: Request, turn: Turn) -> Request:
     """A model repeats a mistake while it can see it. So hide the failures, and sample again."""
     steps = steps_in(turn)
-    made = [(step.call.name, step.call.arguments, step.result) for step in steps]
-    if not (steps and steps[-1].failed and made[-1] in made[:-1]):
+    if not (steps and steps[-1].failed and _repeats(steps)):
         return request
     failed = {step.call.id for step in steps if step.failed}
     kept = [m for m in request.messages if not failed & {m.call_id, *(c.id for c in m.calls)}]

@@ -154,7 +154,7 @@ def test_looking_obeys_the_policy(folder):
     agent.policy.deny(path="pay.txt")
     agent.run("What salary is in pay.txt?")
     assert "98765" not in repr(requests)
-    assert json.loads(agent.history[2].content)["error_code"] == "denied"
+    assert list(choices(requests[0])) == ["answer"]
 
 
 def test_after_a_refusal_with_advice_it_may_go_on():
@@ -189,6 +189,13 @@ def test_only_files_that_exist_and_are_unread_can_be_read(folder):
     agent.run("What is the port in app.ini?")
     assert options(requests[0], "read", "path") == ["other.txt"]
     assert "read" not in choices(requests[1])
+
+
+def test_a_repeat_must_be_followed_by_an_answer():
+    agent, requests = guided(act("find"), act("find"), answer("Nothing."))
+    agent.run("What is here?")
+    assert len(choices(requests[1])) > 1
+    assert list(choices(requests[2])) == ["answer"]
 
 
 def test_a_mistake_made_twice_is_hidden_and_drawn_again():
