@@ -18,6 +18,7 @@ from .setups import BUILDERS, KEPT, STEPS
 
 NAMES = [*PEERS, *BUILDERS]
 LEFT_OUT = Path(__file__).with_name("left_out")  # scores on the tuning half
+PLAIN_MODE = Path(__file__).with_name("plain_mode")  # likewise
 
 
 def parse() -> argparse.Namespace:
@@ -67,3 +68,5 @@ if __name__ == "__main__":
         show(map(Report.load, sorted(KEPT.glob("*/*.jsonl"))))
         print("On the tuning half, with each change left out:")
         show(map(Report.load, sorted(LEFT_OUT.glob("*.jsonl"))))
+        print("On the tuning half, without guided mode:")
+        show(map(Report.load, sorted(PLAIN_MODE.glob("*.jsonl"))))
