@@ -18,7 +18,7 @@ from .setups import BUILDERS, KEPT, STEPS
 
 NAMES = [*PEERS, *BUILDERS]
 LEFT_OUT = Path(__file__).with_name("left_out")  # scores on the tuning half
-PLAIN_MODE = Path(__file__).with_name("plain_mode")  # likewise
+PLAIN_MODE = Path(__file__).with_name("plain_mode")  # scores on the tuning half
 
 
 def parse() -> argparse.Namespace:
