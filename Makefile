@@ -76,7 +76,12 @@ $(VENV)/.base: $(INSTALLED) | $(VENV)/bin/pip
 	@touch $@
 
 $(VENV)/.dev: $(INSTALLED) | $(VENV)/bin/pip
+ifdef USE_UV  # several times quicker than pip, but it does not read pip.conf
+	$(RUN) -m pip install --quiet uv
+	$(RUN) -m uv pip install --quiet --no-cache --system-certs --compile-bytecode --editable '.[dev]'
+else
 	$(RUN) -m pip install --quiet --editable '.[dev]'
+endif
 	@touch $@ $(BASE)
 
 $(VENV)/.book: pyproject.toml | $(VENV)/bin/pip
