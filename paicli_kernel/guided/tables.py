@@ -84,7 +84,7 @@ def _columns(name: str, table: Table) -> str:
         lines.append(f"{', '.join(repr(title) for title, _ in alike)} {about}")
     if rest := list(frame.columns[DESCRIBED:NAMED]):
         lines.append(f"Also: {', '.join(map(repr, rest))}")
-    return redact("\n".join(lines))
+    return redact("\n".join([*lines, *table.remarks.splitlines()]))
 
 
 def _about(column: Any) -> str:

@@ -73,6 +73,20 @@ def test_a_named_table_is_described_and_loaded(folder):
     assert result.text == "15"
 
 
+@pytest.mark.parametrize(
+    ("rows", "remark"),
+    [
+        ("Leeds,12\nLisbon,3\nTotal,15\n", "The last row may be a total"),
+        ("Leeds,12\nLisbon,3\nBonn,dry\n", "'rain' looks like numbers, but loads as text"),
+        ("Leeds,12\n,\nLisbon,3\n", "Rows that are wholly empty: 1."),
+    ],
+)
+def test_the_model_is_told_what_in_a_table_would_spoil_a_figure(folder, rows, remark):
+    (folder / "rain.csv").write_text(f"city,rain\n{rows}")
+    _, requests = run("Total rain in rain.csv?", "I cannot say.")
+    assert remark in requests[0].messages[-1].content
+
+
 def test_an_attached_table_is_described_once(folder):
     class Attach(Hook):
         def before_step(self, turn):
