@@ -13,11 +13,10 @@ from ..core.messages import ToolCall
 from ..core.tool import Tool
 from ..core.turn import Turn
 from .files import Files
-from .progress import texts_read
+from .progress import OWN_CODE, texts_read
 
-BLOCK = re.compile(r"(?ms)^```(?P<language>\w*)[ \t]*\n(?P<code>.+?)^```[ \t]*$")
+BLOCK = re.compile(r"(?ms)^```(?P<language>\w*)[ \t]*\n(?P<code>.+?)^```(?=\s|\Z)")
 STOP = "```\n\n"  # left to go on after a block, a small model makes up its output
-OWN_CODE = "# The model's code:\n"  # parts it from the lines that are put before it
 STANDARD = "collections csv datetime glob json math os re shutil sqlite3 statistics"
 IMPORTS = {name: f"import {name}" for name in STANDARD.split()} | {
     "Path": "from pathlib import Path",

@@ -10,6 +10,8 @@ from ..core.model import Request
 from ..core.results import ToolResult, read_error
 from ..core.turn import Turn
 
+OWN_CODE = "# The model's code:\n"  # parts it from the lines that are put before it
+LINE_NUMBER = re.compile(r"line \d+")
 WARNING = re.compile(r"(?m)^(?:\S*:\d+: )?\w+Warning: .*\n?(?:  .*\n?)?")
 
 
@@ -24,6 +26,10 @@ class Step:
         """The report of a failed call, even one that a compaction has cut, or else nothing."""
         is_report = self.result.startswith('{"status": "error"')
         return (read_error(self.result) or {"message": self.result}) if is_report else {}
+
+    @property
+    def own_code(self) -> str:
+        return str(self.call.arguments.get("code", "")).rpartition(OWN_CODE)[2]
 
     @property
     def failed(self) -> bool:
@@ -67,18 +73,25 @@ def must_answer(turn: Turn) -> bool:
         return False
     if steps[-1].error.get("error_code") == "denied":
         return not steps[-1].details.get("user_note")
-    return _repeats(steps) and not steps[-1].failed
+    return repeats(steps) and not steps[-1].failed
 
 
-def _repeats(steps: list[Step]) -> bool:
-    made = [(step.call.name, step.call.arguments, step.result) for step in steps]
+def repeats(steps: list[Step]) -> bool:
+    """The lines that are put before a model's code vary, and so do an error's line numbers."""
+    made = [
+        (step.call.name, step.own_code or step.call.arguments, LINE_NUMBER.sub("", step.result))
+        for step in steps
+    ]
     return made[-1] in made[:-1]
 
 
 def without_repeated_mistake(request: Request, turn: Turn) -> Request:
-    """A model repeats a mistake while it can see it. So hide the failures, and sample again."""
+    """A model repeats a mistake while it can see it. So hide the failures, and sample again.
+
+    Not when it is to sum up: with no failure in sight, it would make up a result.
+    """
     steps = steps_in(turn)
-    if not (steps and steps[-1].failed and _repeats(steps)):
+    if not (request.tools and steps and steps[-1].failed and repeats(steps)):
         return request
     failed = {step.call.id for step in steps if step.failed}
     kept = [m for m in request.messages if not failed & {m.call_id, *(c.id for c in m.calls)}]

@@ -13,7 +13,7 @@ from typing import Any
 from ..core.secrets import redact
 from ..core.turn import Turn
 from ..tools.files.data import Table, read_tables
-from .progress import steps_in
+from .progress import repeats, steps_in
 
 DESCRIBED, NAMED = 40, 200  # columns that get a line, and columns that are at least named
 LISTED = 5  # a column with no more distinct values than this has them all listed
@@ -47,9 +47,21 @@ def _load_line(name: str, table: Table) -> str:
 
 def load_lines(code: str, turn: Turn) -> list[str]:
     """The lines that load the tables which `code` uses. A kernel keeps them once they have run."""
-    has_run = any(step.call.name == "python" and not step.failed for step in steps_in(turn))
-    tables = {} if has_run and turn.tools["python"].effect == "kernel" else tables_in(turn)
-    return [_load_line(name, t) for name, t in tables.items() if re.search(rf"\b{name}\b", code)]
+    used = [name for name in tables_in(turn) if re.search(rf"\b{name}\b", code)]
+    return [_load_line(n, tables_in(turn)[n]) for n in used if not _is_kept(n, code, turn)]
+
+
+def _is_kept(name: str, code: str, turn: Turn) -> bool:
+    """After an error, code that goes on needs the table as it was left. A new start does not."""
+    line, steps = _load_line(name, tables_in(turn)[name]), steps_in(turn)
+    loads = [step for step in steps if line in str(step.call.arguments.get("code"))]
+    if not (loads and turn.tools["python"].effect == "kernel"):
+        return False
+    if not loads[-1].failed:
+        return True
+    first_use = re.search(rf"(?m)^.*\b{name}\b.*", loads[-1].own_code)
+    starts_again = repeats(steps) or not first_use or first_use[0] in code
+    return name in vars(sys.modules["__main__"]) and not starts_again
 
 
 def loading_rightly(code: str, turn: Turn) -> str:

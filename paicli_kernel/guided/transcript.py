@@ -8,8 +8,7 @@ from pathlib import Path
 from ..core.history import steps_of
 from ..core.messages import Message, ToolCall
 from .actions import action_json
-from .code import OWN_CODE
-from .progress import Step
+from .progress import OWN_CODE, Step
 
 EXAMPLES = tomllib.loads(Path(__file__).with_name("examples.toml").read_text(encoding="utf-8"))
 OPENING = "# New conversation"

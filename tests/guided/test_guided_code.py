@@ -223,6 +223,18 @@ def test_the_server_stops_after_a_block_which_runs_without_its_last_fence():
     assert result.text == "391"
 
 
+def test_words_after_the_last_fence_are_no_part_of_the_code():
+    reply = f"{block('print(17 * 23)')} is all that it takes.\n{block('print(1)')}"
+    _, requests = run("What is 17 times 23?", reply, "391")
+    assert requests[1].messages[-1].content == "Output:\n391\n1"
+
+
+def test_the_model_sees_a_repeated_failure_when_it_sums_up():
+    _, requests = run("Work it out.", block("1 / 0"), block("1 / 0"), "It failed.", max_steps=2)
+    assert "You have used all 2 steps" in requests[-1].messages[-1].content
+    assert "ZeroDivisionError" in requests[-1].messages[-1].content
+
+
 def test_neighbouring_columns_of_numbers_share_a_line(folder):
     rows = "".join(f"{n},{n * 2},{n / 2},day {n}\n" for n in range(1, 9))
     (folder / "rain.csv").write_text(f"a,b,c,when\n{rows}")

@@ -42,3 +42,42 @@ def test_the_folded_step_shows_the_models_code_and_the_loading_lines_are_inside(
     ran = k.run("%agent --hook guidance Total rain in rain.csv?")
     assert "▸ python … print(df['rain'].sum())\n" in ran.text
     assert "read_csv" in ran.html
+
+
+FAILS = "df['rain'] = df['rain'] * 2\ntotal = df['Rain'].sum()\nprint(total)"
+
+
+@pytest.mark.parametrize(
+    "then",
+    [FAILS.replace("Rain", "rain"), "total = df['rain'].sum()\nprint(total)"],
+    ids=["starts again", "goes on"],
+)
+def test_after_an_error_the_lines_before_it_count_once(k, then):
+    k.run(SET_UP)
+    k.script(f"```python\n{FAILS}\n```", f"```python\n{then}\n```", "30")
+    k.run("%agent --hook guidance Twice the rain in rain.csv?")
+    assert k.results()[-1].strip() == "30"
+
+
+def test_a_mistake_is_known_again_though_its_import_is_not_added_twice(k):
+    k.run(SET_UP)
+    slip = "```python\nprint(math.fsum(df['Rain']))\n```"
+    k.script(slip, slip, "I cannot.")
+    k.run("%agent --hook guidance Total rain in rain.csv?")
+    assert k.value("model.requests[-1].temperature") == 0.8
+
+
+def test_a_new_attempt_after_a_hidden_mistake_gets_the_table_as_it_is_in_the_file(k):
+    k.run(SET_UP)
+    blocks = [FAILS, FAILS, "print(2 * df.rain.sum())"]
+    k.script(*(f"```python\n{code}\n```" for code in blocks), "30")
+    k.run("%agent --hook guidance Twice the rain in rain.csv?")
+    assert k.results()[-1].strip() == "30"
+
+
+@pytest.mark.parametrize("first", ["print(1)", "print(len(df2))", "df['rain'.sum()"])
+def test_a_table_is_loaded_whatever_ran_before_its_first_use(k, first):
+    k.run(f"{SET_UP}\npathlib.Path('sun.csv').write_text('city,sun\\nLeeds,1\\n')")
+    k.script(f"```python\n{first}\n```", "```python\nprint(df['rain'].sum())\n```", "15")
+    k.run("%agent --hook guidance Compare rain.csv with sun.csv.")
+    assert k.results()[-1].strip() == "15"

@@ -11,7 +11,7 @@ from typing import Any
 from ...core.messages import clean_text
 from ...core.results import read_error
 from ...core.secrets import redact
-from ...guided.code import OWN_CODE
+from ...guided.progress import OWN_CODE
 from .view import Call, View, verdict_in_words
 
 CONTROL = re.compile(
