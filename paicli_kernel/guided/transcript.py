@@ -13,6 +13,7 @@ from .progress import OWN_CODE, Step
 EXAMPLES = tomllib.loads(Path(__file__).with_name("examples.toml").read_text(encoding="utf-8"))
 OPENING = "# New conversation"
 IN_FORM = "If that answers the task, reply in the form that it asks for."
+CORRECT = "Send the corrected code."  # after a bare error, a small model sends the same code again
 
 
 def transcript(messages: Iterable[Message], as_code: bool) -> list[Message]:
@@ -45,6 +46,8 @@ def _pieces(messages: list[Message], as_code: bool) -> Iterator[Message]:
                 yield Message("user", _outcome(step, title), images=result.images)
                 if tables and not step.error:
                     yield Message("user", IN_FORM)
+                elif tables and step.error.get("error_code") == "exception":
+                    yield Message("user", CORRECT)
             elif f"{path}'" not in tables:  # a table's description stands in for its first rows
                 title = f"The start of {path}" if "limit" in call.arguments else str(path)
                 yield Message("user", _outcome(step, title) + "\n", images=result.images)

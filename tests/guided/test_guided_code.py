@@ -115,6 +115,14 @@ def test_a_slip_brings_the_facts_that_explain_it(folder, code, fact):
     assert notes(result, "hint") == [fact]
 
 
+def test_corrected_code_is_asked_for_after_an_error_and_not_after_a_denial(folder):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    script = "Total rain in rain.csv?", block("1 / 0"), "I cannot."
+    assert run(*script)[1][1].messages[-1].content.endswith("zero\nSend the corrected code.")
+    _, requests = run(*script, mode="ask", approve=lambda question: False)
+    assert "corrected" not in requests[1].messages[-1].content
+
+
 def test_a_table_that_may_not_be_read_is_not_described(folder):
     (folder / "pay.csv").write_text("name,salary\nx,98765\n")
     agent = Agent(model := ScriptedModel(["I may not."]), hooks=[Guidance()])
