@@ -29,7 +29,8 @@ class Step:
 
     @property
     def own_code(self) -> str:
-        return str(self.call.arguments.get("code", "")).rpartition(OWN_CODE)[2]
+        code = self.call.arguments.get("code", "") if self.call.name == "python" else ""
+        return str(code).rpartition(OWN_CODE)[2]
 
     @property
     def failed(self) -> bool:

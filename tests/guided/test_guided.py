@@ -233,3 +233,14 @@ def test_the_setting_over_http(monkeypatch, name, setting, is_guided):
         agent = Agent()
         assert agent.run("Hello").text == ("Hi" if is_guided else answer("Hi"))
         assert isinstance(agent.worker("helper").prepare("Hi").model, GuidedModel) == is_guided
+
+
+def test_calls_that_share_only_a_parameter_named_code_are_no_repeat():
+    def stock(code: str, shop: str) -> str:
+        """Look an article up."""
+        return "none"
+
+    calls = [act("stock", code="A1", shop=shop) for shop in ("east", "west")]
+    agent, requests = guided(*calls, answer("Sold out."), tools=[stock])
+    agent.run("Who has A1?")
+    assert "stock" in choices(requests[2])
