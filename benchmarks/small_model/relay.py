@@ -14,6 +14,9 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.error import HTTPError, URLError
+
+from paicli_kernel.core.model import ModelError
 
 MAX_TOKENS = 256
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -37,8 +40,12 @@ class Relay:
                 json.dumps(body).encode(),
                 {"Content-Type": "application/json"},
             )
-            with DIRECT.open(request) as response:
-                reply = response.read()
+            try:
+                with DIRECT.open(request) as response:
+                    reply = response.read()
+            except URLError as error:
+                cause = error.read().decode() if isinstance(error, HTTPError) else error.reason
+                raise ModelError(f"{self.url} failed: {cause}. Check --url and --model.") from error
             self.cache.mkdir(parents=True, exist_ok=True)
             kept.write_bytes(reply)
         return kept.read_bytes()
@@ -54,9 +61,13 @@ class Relay:
                 if "messages" not in body:  # a question about the server itself
                     self.send_error(404)
                     return
-                reply = complete(body)
-                self.send_response(200)
                 kind = "text/event-stream" if body.get("stream") else "application/json"
+                try:
+                    status, reply = 200, complete(body)
+                except ModelError as error:
+                    status, kind = 502, "application/json"
+                    reply = json.dumps({"error": {"message": str(error)}}).encode()
+                self.send_response(status)
                 self.send_header("Content-Type", kind)
                 self.end_headers()
                 self.wfile.write(reply)

@@ -9,8 +9,10 @@ import pytest
 from benchmarks.small_model import setups
 from benchmarks.small_model.peers import MAGIC, Peer
 from benchmarks.small_model.relay import MAX_TOKENS, Relay
+from paicli_kernel.core.messages import Message
+from paicli_kernel.core.model import ModelError, Request
 from paicli_kernel.evals import Report, Setup, Task, load_tasks, run_trial
-from paicli_kernel.models import ScriptedModel, serve
+from paicli_kernel.models import ChatModel, ScriptedModel, serve
 
 RECORDINGS = Path(setups.__file__).with_name("recordings")
 
@@ -41,6 +43,19 @@ def test_the_relay_limits_every_reply_alike_and_asks_only_once(tmp_path):
     assert first == again
     assert json.loads(first)["choices"][0]["message"]["content"] == "one"
     assert [(r.max_tokens, r.temperature) for r in model.requests] == [(MAX_TOKENS, 0)]
+
+
+def test_the_relay_passes_on_why_the_server_refused_and_keeps_no_reply(tmp_path):
+    class Missing(ScriptedModel):
+        def reply(self, request, emit):
+            raise ModelError("model 'm' not found")
+
+    cache = tmp_path / "cache"
+    with serve(Missing([])) as server, Relay(server.url, cache).serving() as url:
+        model = ChatModel("m", base_url=url, window=8192, retries=0)
+        with pytest.raises(ModelError, match="model 'm' not found"):
+            model.reply(Request("", [Message("user", "Hi")]), lambda event: None)
+    assert not cache.exists()
 
 
 @pytest.mark.needs("bwrap")
