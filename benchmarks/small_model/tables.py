@@ -113,5 +113,4 @@ if __name__ == "__main__":
         print(*figures(reports), sep="\n")
     else:
         print("As measured earlier. Give a copy of DABench and --url to measure again.")
-        print("\nWith the settings of `paicli local`:", *figures(kept(KEPT)), sep="\n")
-        print("\nWith a repeat penalty of 1.1:", *figures(kept(KEPT / "penalty")), sep="\n")
+        print(*figures(kept(KEPT)), sep="\n")
