@@ -85,7 +85,8 @@ def run_turn(session: Session, job: Job, options: Mapping[str, Any]) -> None:
         if session.shares:
             session.kernel_state.lists_cells = not document.page
             hooks += [Outline(session, document, session.outlines), session.kernel_state]
-        hooks += [Attachments(session, job.typed), job, *session.hooks_for_options()]
+        attachments = Attachments(session, job.typed, agent.workspace.root)
+        hooks += [attachments, job, *session.hooks_for_options()]
         if options.get("dry_run"):
             from .dry_run import show_request
 

@@ -54,3 +54,28 @@ def test_decomposed_accents_are_found_and_get_round_no_rule(k, folder):
         k.script(call("read", path="été/résumé.txt"), "No.")
         k.run(f"%agent_reset\n%agent --deny path:{rule} read @été/résumé.txt")
         assert "4712" not in str(k.results() + k.sent("attached"))
+
+
+def test_only_what_is_attached_counts_toward_the_limit(k, folder):
+    (folder / "t.csv").write_text("n\n4711\n")
+    k.script("Seen.")
+    form = " ".join(f"@figure_{n}[...] @t.csv, {n}" for n in range(30))
+    k.run(f"%agent fill in {form}")
+    [attached] = k.sent("attached")
+    assert "4711" in attached
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ([f"{n}.txt" for n in range(21)], "can attach 20 things at most"),
+        ([f"handle{n}" for n in range(201)], "200 @ mentions at most"),
+    ],
+)
+def test_too_many_mentions_are_refused(k, folder, names, message):
+    for n in range(21):
+        (folder / f"{n}.txt").write_text("x")
+    k.script("Seen.")
+    prompt = " ".join(f"@{name}" for name in names)
+    assert message in str(k.run(f"%agent compare {prompt}", fails=True))
+    assert "Seen." in k.run(f"%agent compare {prompt.rpartition(' ')[0]}").text

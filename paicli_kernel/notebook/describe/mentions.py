@@ -20,7 +20,8 @@ from ..cells import Cell
 from ..kernel import Kernel
 from .variables import scrub, summarise, user_variables
 
-MAX_MENTIONS = 20
+MAX_MENTIONS = 20  # that name something
+MAX_LOOKUPS = 200  # with those that name nothing, such as the handles in a pasted chat
 # Not after a letter or a digit, as in an e-mail address. Chinese runs straight into a mention.
 MENTION = re.compile(r"(?<![A-Za-z0-9_.+@/)\]-])@(?=([^\s@][^\n\0]{0,299}))")
 CELL = re.compile(r"In\[(\d{1,9})\](?!\.\w)")
@@ -57,11 +58,17 @@ def _cell_as_text(kernel: Kernel, cell: Cell) -> str:
 class Attachments(Hook):
     """Sends what the mentions in `text` name, along with the prompt."""
 
-    def __init__(self, kernel: Kernel, text: str) -> None:
+    def __init__(self, kernel: Kernel, text: str, root: Path = Path()) -> None:
         self.kernel, self.mentions = kernel, mentions(text)
-        if len(self.mentions) > MAX_MENTIONS:
-            raise ValueError(f"A prompt can attach {MAX_MENTIONS} things at most. Name fewer.")
+        if len(self.mentions) > MAX_LOOKUPS:
+            raise ValueError(
+                f"A prompt can have {MAX_LOOKUPS} @ mentions at most. "
+                "Put pasted text between two lines of ```."
+            )
         self.cells = {n[0]: self._cell(n) for n in map(CELL.match, self.mentions) if n}
+        places = (self._locate(m, root) for m in self.mentions if not CELL.match(m))
+        if len(self.cells) + len(set(filter(None, places))) > MAX_MENTIONS:
+            raise ValueError(f"A prompt can attach {MAX_MENTIONS} things at most. Name fewer.")
 
     def _cell(self, mention: re.Match[str]) -> Cell:
         if (cell := self.kernel.cells.find(int(mention[1]))) is None:
@@ -83,18 +90,28 @@ class Attachments(Hook):
         if cell := CELL.match(mention):
             return cell[0], ToolResult(_cell_as_text(self.kernel, self.cells[cell[0]]))
         variables, root = user_variables(self.kernel.shell), turn.workspace.root
-        here = self.kernel.working_folder(root)
-        for name in possible_names(mention):
-            if name in variables:
-                return name, ToolResult(summarise(name, variables[name]))
-            for folder in dict.fromkeys([here, root]):
-                if os.path.exists(file := as_stored(folder / os.path.expanduser(name))):
-                    return name, _read(turn, file, here)
+        if place := self._locate(mention, root):
+            name, file = place
+            if file:
+                return name, _read(turn, file, self.kernel.working_folder(root))
+            return name, ToolResult(summarise(name, variables[name]))
         word = re.findall(r'"[^"]+"|[^\s，。；？]*', mention)[0].rstrip(".,;:!?").strip('"')
         near = difflib.get_close_matches(word, list(variables)[-1000:], n=1, cutoff=0.8)
         if near or re.search(r"/|\.[A-Za-z]", word):
             hint = f" Did you mean @{near[0]}?" if near else ""
             turn.emit(Notice(f"Nothing is named {word}, so it was not attached.{hint}"))
+        return None
+
+    def _locate(self, mention: str, root: Path) -> tuple[str, Path | None] | None:
+        """The name that a mention begins with, and its file. A variable has no file."""
+        variables = user_variables(self.kernel.shell)
+        folders = dict.fromkeys([self.kernel.working_folder(root), root])
+        for name in possible_names(mention):
+            if name in variables:
+                return name, None
+            for folder in folders:
+                if os.path.exists(file := as_stored(folder / os.path.expanduser(name))):
+                    return name, file
         return None
 
 
