@@ -55,15 +55,18 @@ def main() -> None:
     manager, client = start_new_kernel(stdout=sys.stderr)
     options = f"--mode full --max-steps {job['steps']} --python-timeout 60"  # nobody can approve
     printed: list[str] = []
+    ended = {}
     for cell in ["%load_ext paicli_kernel", f"%%agent {options}\n{job['prompt']}", REPORT]:
         printed.clear()
-        client.execute_interactive(
+        reply = client.execute_interactive(
             cell,
             allow_stdin=False,
             output_hook=lambda m: printed.append(m["content"].get("text", "")),
-        )
+        )["content"]
+        if reply["status"] == "error" and not ended:  # the first error is the cause
+            ended = {"answer": "", "error": reply["evalue"]}
     manager.shutdown_kernel(now=True)
-    print("".join(printed).strip(), flush=True)
+    print("".join(printed).strip() or json.dumps(ended), flush=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from benchmarks.small_model.peers import MAGIC, Peer
 from benchmarks.small_model.relay import MAX_TOKENS, Relay
 from paicli_kernel.core.messages import Message
 from paicli_kernel.core.model import ModelError, Request
-from paicli_kernel.evals import Report, Setup, Task, load_tasks, run_trial
+from paicli_kernel.evals import EvalError, Report, Setup, Task, load_tasks, run_trial
 from paicli_kernel.models import ChatModel, ScriptedModel, serve
 
 RECORDINGS = Path(setups.__file__).with_name("recordings")
@@ -73,3 +73,11 @@ def test_the_magic_is_scored_on_what_its_user_sees(tmp_path, last, steps, answer
         magic = Peer(MAGIC, "scripted-3b", steps, Path(sys.prefix), relay)
         attempt = magic.attempt(Task("sum", "6 times 7?", lambda _: True), tmp_path / "work", 0)
     assert (attempt.answer, attempt.stop_reason, attempt.model_calls) == (answer, reason, 2)
+
+
+@pytest.mark.needs("bwrap")
+def test_a_prompt_that_the_magic_refuses_is_reported_with_the_cause(tmp_path):
+    with serve(ScriptedModel([])) as server:
+        magic = Peer(MAGIC, "scripted-3b", 2, Path(sys.prefix), Relay(server.url, tmp_path / "c"))
+        with pytest.raises(EvalError, match="No cell In.99. has run"):
+            magic.attempt(Task("cell", "Explain @In[99]", lambda _: True), tmp_path, 0)
