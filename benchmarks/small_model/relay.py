@@ -1,7 +1,7 @@
 """Stands between every harness and the model's server, so that all are treated alike.
 
-It sets one limit on the length of a reply, and keeps each reply. A request that was made before
-gets the same reply at once, so two set-ups can differ only where their requests do.
+It sets one limit on the length of a reply. With a cache, a request that was made before gets the
+same reply at once, so two set-ups can differ only where their requests do.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 @dataclass(frozen=True)
 class Relay:
     url: str  # the server's, ending in /v1
-    cache: Path
+    cache: Path | None  # None for a run that is timed
     max_tokens: int = MAX_TOKENS
 
     def complete(self, body: dict[str, Any]) -> bytes:
@@ -33,22 +33,27 @@ class Relay:
         limit = self.max_tokens
         asked = body.pop("max_completion_tokens", None) or body.get("max_tokens") or limit
         body = {"temperature": 0, **body, "max_tokens": min(asked, limit)}
+        if not self.cache:
+            return self._ask(body)
         kept = self.cache / hashlib.sha256(json.dumps(body).encode()).hexdigest()
         if not kept.exists():
-            request = urllib.request.Request(
-                f"{self.url}/chat/completions",
-                json.dumps(body).encode(),
-                {"Content-Type": "application/json"},
-            )
-            try:
-                with DIRECT.open(request) as response:
-                    reply = response.read()
-            except URLError as error:
-                cause = error.read().decode() if isinstance(error, HTTPError) else error.reason
-                raise ModelError(f"{self.url} failed: {cause}. Check --url and --model.") from error
+            reply = self._ask(body)
             self.cache.mkdir(parents=True, exist_ok=True)
             kept.write_bytes(reply)
         return kept.read_bytes()
+
+    def _ask(self, body: dict[str, Any]) -> bytes:
+        request = urllib.request.Request(
+            f"{self.url}/chat/completions",
+            json.dumps(body).encode(),
+            {"Content-Type": "application/json"},
+        )
+        try:
+            with DIRECT.open(request) as response:
+                return bytes(response.read())
+        except URLError as error:
+            cause = error.read().decode() if isinstance(error, HTTPError) else error.reason
+            raise ModelError(f"{self.url} failed: {cause}. Check --url and --model.") from error
 
     @contextmanager
     def serving(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Scores `%agent`, a baseline and the peers on a copy of InfiAgent-DABench, one after another.
+"""Scores `%agent`, a baseline and the peers on a copy of InfiAgent-DABench.
 
 Questions whose number is a multiple of 4 are the test half. Nothing may be tuned on them.
 With no arguments, it prints the scores that are kept.
@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from paicli_kernel.evals import Report, Solver, compare, evaluate, load_tasks
+from paicli_kernel.evals import Report, Solver, Task, compare, evaluate, load_tasks
 from paicli_kernel.models import ChatModel
 
 from .baseline import Baseline
@@ -25,7 +25,7 @@ MAX_TOKENS = 1024
 KEPT = Path(__file__).with_name("dabench_scores")
 
 
-def parse() -> argparse.Namespace:
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.small_model.tables", description=__doc__)
     add = parser.add_argument
     add("folder", type=Path, help="the copy of DABench")
@@ -34,22 +34,38 @@ def parse() -> argparse.Namespace:
     add("--half", choices=["tuning", "test"], default="tuning")
     add("--sample", type=int, help="so many questions of that half, chosen with a fixed seed")
     add("--skip", type=int, default=0, help="so many questions to pass over before the sample")
+    add("--round", type=int, default=11, help="so many questions before the next set-up's turn")
     add("--setups", nargs="+", choices=[MAGIC, "baseline", *PEERS], default=[MAGIC, "baseline"])
     add("--peers", type=Path, help="a venv with requirements.txt installed")
     add("--out", type=Path, default=Path("build/tables"))
     add("--jobs", type=int, default=1, help="with more than 1, the times mean nothing")
     add("--keep", type=Path, help="a folder for a copy of the results that may be published")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
+    if options.round < 1:
+        parser.error("--round takes a number of questions, 1 or more.")
     if set(options.setups) & set(PEERS) and not options.peers:
         parser.error("the peers need --peers. Give it, or leave them out of --setups.")
     return options
 
 
-def measure(name: str, options: argparse.Namespace) -> Report:
+def measure(options: argparse.Namespace) -> list[Report]:
+    """The set-ups take turns, so that a machine that slows down slows all of them.
+
+    A turn is several questions long, since each change of set-up empties the server's prefix cache.
+    """
     is_test = options.half == "test"
     tasks = [task for task in load_tasks(options.folder) if (int(task.id) % 4 == 0) == is_test]
     random.Random(0).shuffle(tasks)
-    relay = Relay(options.url, options.out / "cache", MAX_TOKENS)
+    tasks = tasks[options.skip :][: options.sample]
+    for end in range(options.round, len(tasks), options.round):
+        for name in options.setups:
+            _run(name, tasks[:end], options)
+    return [_run(name, tasks, options) for name in options.setups]
+
+
+def _run(name: str, tasks: list[Task], options: argparse.Namespace) -> Report:
+    """Asks those of the questions that the set-up's file in `--out` lacks."""
+    relay = Relay(options.url, None, MAX_TOKENS)
     with relay.serving() as url, ThreadPoolExecutor(options.jobs) as pool:
         setup: Solver
         if name == MAGIC:
@@ -59,8 +75,7 @@ def measure(name: str, options: argparse.Namespace) -> Report:
         else:
             setup = Baseline(name, partial(ChatModel, options.model, base_url=url, window=8192))
         out = options.out / options.half / f"{name}.jsonl"
-        sample = tasks[options.skip :][: options.sample]
-        return evaluate(setup, sample, out=out, executor=pool, progress=True)
+        return evaluate(setup, tasks, out=out, executor=pool, progress=True)
 
 
 def scores_only(report: Report) -> Report:
@@ -105,8 +120,8 @@ def _score(report: Report) -> str:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        options = parse()
-        reports = [measure(name, options) for name in options.setups]
+        options = parse(sys.argv[1:])
+        reports = measure(options)
         for report in reports if options.keep else ():
             options.keep.mkdir(parents=True, exist_ok=True)
             scores_only(report).save(options.keep / f"{report.name}.jsonl")

@@ -1,7 +1,12 @@
 """The kept DABench scores hold none of its text, and are compared on shared questions only."""
 
-from benchmarks.small_model.tables import KEPT, figures, scores_only
+import json
+
+import pytest
+
+from benchmarks.small_model.tables import KEPT, figures, measure, parse, scores_only
 from paicli_kernel.evals import Report, Trial
+from paicli_kernel.models import ScriptedModel, serve
 
 
 def test_a_published_result_has_no_question_answer_or_label(tmp_path):
@@ -34,3 +39,26 @@ def test_a_trial_without_a_time_counts_for_the_score_and_not_for_the_ratio():
     assert line.endswith("passes 2/2 (sign test, p = 0.5), in 1.50 times the time (1 timed)")
     *_, line = figures([ours, Report("baseline", theirs.trials[1:])])
     assert line.endswith("passes 1/1 (sign test, p = 1)")
+
+
+@pytest.mark.needs("bwrap")
+def test_the_setups_take_turns_and_every_timed_reply_comes_from_the_server(tmp_path):
+    (tmp_path / "da-dev-tables").mkdir()
+    (tmp_path / "da-dev-tables/tea.csv").write_text("tea,tins\nassam,2\n")
+    question = {"question": "Tins?", "constraints": "", "format": "@n[x]", "file_name": "tea.csv"}
+    rows = {"questions": question | {"level": "easy"}, "labels": {"common_answers": [["n", "2"]]}}
+    for name, row in rows.items():
+        lines = [json.dumps(row | {"id": number}) for number in (4, 8, 12)]
+        (tmp_path / f"da-dev-{name}.jsonl").write_text("\n".join(lines))
+    asked = []
+
+    def rule(scene):
+        is_baseline = "data analyst" in scene.request.system
+        asked.append("baseline" if is_baseline else "magic")
+        return "```python\nprint('@n[2]')\n```" if is_baseline else "I cannot say."
+
+    with serve(ScriptedModel(rule)) as server:
+        arguments = [str(tmp_path), "--url", server.url, "--half", "test", "--round", "2"]
+        magic, baseline = measure(parse([*arguments, "--out", str(tmp_path / "out")]))
+    assert asked == ["magic", "magic", "baseline", "baseline", "magic", "baseline"]
+    assert [trial.passed for trial in [*magic.trials, *baseline.trials]] == [False] * 3 + [True] * 3
