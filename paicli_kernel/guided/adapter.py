@@ -78,7 +78,7 @@ class GuidedModel(Wrapper):
         return replace(reply, message=message)
 
     def _as_chat(self, turn: Turn, request: Request) -> Request:
-        choices = {tool.name: tool.parameters for tool in request.tools}
+        choices, steps = {t.name: t.parameters for t in request.tools}, progress.steps_in(turn)
         if "narrow" in self.changes:
             request = progress.without_repeated_mistake(request, turn)
             choices = {} if progress.must_answer(turn) else files.with_unread_paths(choices, turn)
@@ -91,7 +91,7 @@ class GuidedModel(Wrapper):
             system = f"{request.system}\n\n{actions.describe(turn.tools.values())}"
         return Request(
             system,
-            [*self._examples(as_code), *transcript(request.messages, as_code)],
+            [*self._examples(as_code), *transcript(request.messages, as_code, steps)],
             temperature=request.temperature or 0,
             max_tokens=request.max_tokens or MAX_TOKENS,
             schema=None if as_code else actions.schema_of(choices | actions.ANSWER),

@@ -39,8 +39,10 @@ class Step:
     @property
     def printed(self) -> str:
         """The output of code that ran well, less warnings, which a small model takes for errors."""
-        has_run = self.call.name == "python" and not self.failed
-        return WARNING.sub("", self.result).strip() if has_run else ""
+        text = self.result if self.call.name == "python" and not self.failed else ""
+        for warning in self.details.get("warnings", ()):  # only a kernel knows where each ends
+            text = re.sub(rf"(?m){re.escape(warning.rstrip())} *$\n?", "", text)
+        return WARNING.sub("", text).strip()
 
 
 def steps_in(turn: Turn) -> list[Step]:

@@ -1,7 +1,7 @@
 """The worked examples and the history as plain chat, the form that a small model knows best."""
 
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -16,9 +16,14 @@ IN_FORM = "If that answers the task, reply in the form that it asks for."
 CORRECT = "Send the corrected code."  # after a bare error, a small model sends the same code again
 
 
-def transcript(messages: Iterable[Message], as_code: bool) -> list[Message]:
-    """A message is rendered the same at every step, so the server's prefix cache holds."""
-    pieces = [Message("user", OPENING), *_pieces(list(messages), as_code)]
+def transcript(
+    messages: Iterable[Message], as_code: bool, steps: Sequence[Step] = ()
+) -> list[Message]:
+    """A message is rendered the same at every step, so the server's prefix cache holds.
+
+    `steps` are those of this turn. They tell where a warning in a result ends.
+    """
+    pieces = [Message("user", OPENING), *_pieces(list(messages), as_code, steps)]
     turns = []
     for role, group in groupby(pieces, lambda piece: piece.role):
         # The task goes after its material, since a small model heeds most what it read last.
@@ -28,7 +33,8 @@ def transcript(messages: Iterable[Message], as_code: bool) -> list[Message]:
     return turns
 
 
-def _pieces(messages: list[Message], as_code: bool) -> Iterator[Message]:
+def _pieces(messages: list[Message], as_code: bool, steps: Sequence[Step]) -> Iterator[Message]:
+    details = {step.call.id: step.details for step in steps}
     tables = "\n".join(m.content.partition("\n")[0] for m in messages if m.note == "table")
     for message, *results in steps_of(messages):
         if message.is_prompt:
@@ -39,7 +45,8 @@ def _pieces(messages: list[Message], as_code: bool) -> Iterator[Message]:
             text = message.content
             yield Message("assistant", text if as_code else action_json("answer", text))
         for call, result in zip(message.calls, results, strict=False):
-            step, path = Step(call, result.content), call.arguments.get("path")
+            step = Step(call, result.content, details.get(call.id, {}))
+            path = call.arguments.get("path")
             if not (as_code and call.name == "read"):
                 title = "Output" if as_code else "Result"
                 yield Message("assistant", _as_text(call, as_code))

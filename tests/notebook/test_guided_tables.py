@@ -81,3 +81,15 @@ def test_a_table_is_loaded_whatever_ran_before_its_first_use(k, first):
     k.script(f"```python\n{first}\n```", "```python\nprint(df['rain'].sum())\n```", "15")
     k.run("%agent --hook guidance Compare rain.csv with sun.csv.")
     assert k.results()[-1].strip() == "15"
+
+
+@pytest.mark.parametrize(
+    "warning", ["Old.", "Old.\nSee the manual. ", "\nOld.\n\nSee the manual.\n"]
+)
+def test_no_line_of_a_warning_is_taken_for_what_the_code_printed(k, warning):
+    k.run(SET_UP)
+    block = f"```python\nimport warnings\nwarnings.warn({warning!r})\nprint(6 * 7)\n```"
+    k.script(block, block)
+    k.run("%agent --hook guidance --into answer Six times seven?")
+    assert k.value("model.requests[-1].messages[-1].content") == "Output:\n42"
+    assert k.value("answer") == "42"
