@@ -70,7 +70,7 @@ def load_dabench(folder: Path) -> list[Task]:
 
 def _prompt(row: dict[str, Any]) -> str:
     """The format is followed by its bare form, since `@mean[mean]` hides which part to replace."""
-    names = dict.fromkeys(name for name, _ in VALUE.findall(row["format"]))
+    names = dict.fromkeys(re.findall(r"@(\w+)\[", row["format"]))  # some lack the last bracket
     return PROMPT.format(**row, form=" ".join(f"@{name}[...]" for name in names))
 
 

@@ -42,6 +42,13 @@ def test_the_prompt_ends_with_the_bare_form_and_holds_no_label(copy):
     assert "1.5" not in task.prompt and "assam" not in task.prompt
 
 
+def test_a_format_that_lacks_its_last_bracket_still_gives_the_form(copy):
+    file = copy / "da-dev-questions.jsonl"
+    file.write_text(file.read_text().replace("@top[name]", "@top[name"))
+    (task,) = load_tasks(copy)
+    assert task.prompt.endswith('"@mean[...] @top[...]"')
+
+
 def test_a_changed_table_fails_a_right_answer(copy, folder):
     (task,) = load_tasks(copy)
     (task.lay_out(folder / "w") / "tea.csv").write_text("tea,tins\n")
