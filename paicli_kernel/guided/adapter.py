@@ -108,7 +108,7 @@ class GuidedModel(Wrapper):
     def _read_text(self, turn: Turn, text: str, emit: Emit) -> Message:
         """A code block is a call. Other text is the answer, which says what is in doubt."""
         if source := tables.loading_rightly(code.code_in(text), turn):
-            if not (text := progress.printed_before(source, turn)):
+            if not (text := progress.printed_before(code.assigning(source), turn)):
                 return Message("assistant", calls=(self._as_call(turn, source),))
             emit(TextArrived(text))
         if "check" in self.changes and (caveat := checks.review(text, turn)):
@@ -120,5 +120,6 @@ class GuidedModel(Wrapper):
         path = code.program_meant(source, turn)
         if path and intent.is_order(turn, self.model, SYSTEM, self._examples(as_code=True)):
             return ToolCall("write", {"path": path, "content": code.with_imports(source)})
+        source = code.assigning(source)
         call = ToolCall("python", {"code": source.rstrip()})
         return code.fix_code(call, turn.tools["python"], tables.load_lines(source, turn))

@@ -16,7 +16,7 @@ from .tables import tables_in
 
 Parser = Callable[[str], object]
 PARSERS: dict[str, Parser] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
-SMALL_BYTES, SHORT_OUTPUT = 100_000, 200
+SMALL_BYTES, SHORT_OUTPUT = 100_000, 500
 UNCHANGED = "Every file is as it was."
 QUOTATION = re.compile(r'["“]([^"“”\n]{4,})["”]')
 

@@ -16,7 +16,12 @@ from .files import Files
 from .progress import OWN_CODE, texts_read
 
 BLOCK = re.compile(r"(?ms)^```(?P<language>\w*)[ \t]*\n(?P<code>.+?)^```(?=\s|\Z)")
+PRINTS = re.compile(r"(?m)^ *print\(")
 STOP = "```\n\n"  # left to go on after a block, a small model makes up its output
+IN_PLACE = re.compile(
+    r"^(\s*)(\w+(?:\.i?loc)?(?:\[[^]]+\]\]?|\.\w+))"
+    r"(\.(?:fillna|ffill|bfill|interpolate|replace|clip|mask|where)\(.*\binplace ?= ?)True"
+)
 STANDARD = "collections csv datetime glob json math os re shutil sqlite3 statistics"
 IMPORTS = {name: f"import {name}" for name in STANDARD.split()} | {
     "Path": "from pathlib import Path",
@@ -46,9 +51,12 @@ def closed(text: str) -> str:
 
 
 def code_in(text: str) -> str:
-    """The reply's Python code. A block in any other language is prose."""
-    blocks = (b for b in BLOCK.finditer(text) if b["language"] in ("python", "py", "python3"))
-    return "".join(block["code"] for block in blocks)
+    """The reply's Python code. A block in another language is prose, as is most with none."""
+    return "".join(
+        code
+        for language, code in BLOCK.findall(text)
+        if language in ("python", "py", "python3") or (not language and PRINTS.search(code))
+    )
 
 
 def program_meant(code: str, turn: Turn) -> str:
@@ -100,6 +108,15 @@ def fix_code(call: ToolCall, tool: Tool | None, first: list[str] | None = None) 
     imports = dict.fromkeys([*_imports_for(loading, variables), *_imports_for(tree, known)])
     lines = [*imports, *(first or ()), *([OWN_CODE.strip()] if first else ()), code]
     return replace(call, arguments=call.arguments | {"code": "\n".join(lines)})
+
+
+def assigning(code: str) -> str:
+    """Since pandas 3, `df['a'].fillna(0, inplace=True)` changes nothing. Models still write it."""
+    lines = code.splitlines(keepends=True)
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for at in {n.lineno - 1 for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Expr)}:
+            lines[at] = IN_PLACE.sub(r"\1\2 = \2\3False", lines[at])
+    return "".join(lines)
 
 
 def with_imports(program: str) -> str:

@@ -123,7 +123,7 @@ def hint(turn: Turn) -> str:
     last = steps_in(turn)[-1]
     if not (last.failed or re.search(r"\bnan\b", last.result)):
         return ""
-    error, code = last.error.get("message", last.result), str(last.call.arguments.get("code"))
+    error, code = last.error.get("message", last.result), last.own_code
     facts, last_line = [], error.strip().rpartition("\n")[2]
     for name, table in tables_in(turn).items():
         if "KeyError" in error or "AttributeError: 'DataFrame'" in error:
@@ -139,6 +139,7 @@ def hint(turn: Turn) -> str:
                 facts.append(f"{gaps} Compute it again, skipping those rows.")
             elif column.dtype.kind not in KINDS and "str" in last_line:
                 texts = column[pandas.to_numeric(column, errors="coerce").isna()].dropna()
+                texts = column.dropna() if texts.empty else texts  # digits, as in a postcode
                 shown = _values(texts.drop_duplicates().head(3).tolist())
                 facts.append(f"{name}[{title!r}] holds text, such as {shown}.")
     return "\n".join(facts)

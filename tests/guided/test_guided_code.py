@@ -50,7 +50,8 @@ def test_code_that_is_sent_again_is_not_run_again_and_its_output_is_the_answer()
     [
         ("print(17 * 23)", "Yes, that's correct.", " The code printed: 391"),
         ("print('Ghent')", "It is ghent.", " The code printed: Ghent"),
-        ("print('long ' * 50)", "Yes.", ""),
+        ("print('x' * 500)", "Yes.", f" The code printed: {'x' * 500}"),
+        ("print('x' * 501)", "Yes.", ""),
         ("pass", "Yes.", ""),
     ],
 )
@@ -111,6 +112,19 @@ def test_an_attached_table_is_described_once(folder):
 )
 def test_a_slip_brings_the_facts_that_explain_it(folder, code, fact):
     (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    result, _ = run("Total rain in rain.csv?", block(code), "I cannot.")
+    assert notes(result, "hint") == [fact]
+
+
+@pytest.mark.parametrize(
+    ("code", "fact"),
+    [
+        ("df['zip'] + 1", "df['zip'] holds text, such as '02013', '10115'."),
+        ("df['rain'].astype(float)", "df['rain'] holds text, such as '12%', '3%'."),
+    ],
+)
+def test_a_hint_has_values_and_is_about_the_models_own_code(folder, code, fact):
+    (folder / "rain.csv").write_text("zip,rain\n02013,12%\n10115,3%\n")
     result, _ = run("Total rain in rain.csv?", block(code), "I cannot.")
     assert notes(result, "hint") == [fact]
 
@@ -235,6 +249,42 @@ def test_words_after_the_last_fence_are_no_part_of_the_code():
     reply = f"{block('print(17 * 23)')} is all that it takes.\n{block('print(1)')}"
     _, requests = run("What is 17 times 23?", reply, "391")
     assert requests[1].messages[-1].content == "Output:\n391\n1"
+
+
+@pytest.mark.parametrize(
+    ("reply", "steps"),
+    [("```\nprint(17 * 23)\n```", 2), ("```\nLeeds\n```", 1), ("```lua\nprint(1)\n```", 1)],
+)
+def test_a_block_that_names_no_language_runs_if_it_prints(reply, steps):
+    result, _ = run("Work it out.", reply, "391")
+    assert result.steps == steps
+    assert result.text == ("391" if steps == 2 else reply)
+
+
+@pytest.mark.parametrize(
+    ("filling", "mean"),
+    [
+        ("df['rain'].fillna(0, inplace=True)", "5.0"),
+        ("df.rain.fillna(inplace = True, value=0)", "5.0"),
+        ("df.loc[:, 'rain'].ffill(inplace=True)  # from the row above", "9.0"),
+        ("df[['rain']].fillna(0, inplace=True)", "5.0"),
+        ("for name in ['rain']:\n    df[name].clip(upper=5, inplace=True)", "4.0"),
+        ("df.fillna({'rain': 0}, inplace=True)", "5.0"),
+        ("df['rain'].fillna(0)", "7.5"),
+    ],
+)
+def test_a_column_that_is_changed_in_place_does_change(folder, filling, mean):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    code = block(f"{filling}\nprint(df['rain'].mean())")
+    assert run("Mean rain in rain.csv?", code, code)[0].text == mean
+
+
+def test_a_change_in_place_is_left_alone_in_a_string_and_in_a_saved_program(folder):
+    line = "df['a'].fillna(0, inplace=True)"
+    _, requests = run("Say it.", block(f'print("""\n{line}\n""")'), "Done.")
+    assert requests[1].messages[-1].content == f"Output:\n{line}"
+    run("Write a.py", block(line), NEW_CODE, "Done.")
+    assert (folder / "a.py").read_text() == f"{line}\n"
 
 
 def test_the_model_sees_a_repeated_failure_when_it_sums_up():
