@@ -18,6 +18,7 @@ Parser = Callable[[str], object]
 PARSERS: dict[str, Parser] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
 SMALL_BYTES, SHORT_OUTPUT = 100_000, 500
 UNCHANGED = "Every file is as it was."
+FOR_MODEL = re.compile(r"(?m)^\[(?:The user was shown|Code runs in) .*\]$\n?")
 QUOTATION = re.compile(r'["“]([^"“”\n]{4,})["”]')
 
 
@@ -59,8 +60,9 @@ def _doubt_about(answer: str, turn: Turn) -> tuple[str, str]:
     outputs = [step.printed for step in steps if step.printed not in ("", "(no output)")]
     has_result = ungrounded_numbers(answer, outputs) != ungrounded_numbers(answer, [])
     if not (has_result or answer.strip() in outputs):
-        shown = [f" The code printed: {o}" for o in outputs[-1:] if len(o) <= SHORT_OUTPUT]
-        return f"Unchecked: in the model's own words.{as_it_was}{''.join(shown)}", ""
+        last = FOR_MODEL.sub("", "".join(outputs[-1:])).strip()
+        shown = f" The code printed: {last}" if 0 < len(last) <= SHORT_OUTPUT else ""
+        return f"Unchecked: in the model's own words.{as_it_was}{shown}", ""
     # An answer about a table is seldom a report of a change, unless it names the file.
     return UNCHANGED * any(name in answer or not tables_in(turn) for name in names), ""
 

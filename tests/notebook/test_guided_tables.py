@@ -93,3 +93,12 @@ def test_no_line_of_a_warning_is_taken_for_what_the_code_printed(k, warning):
     k.run("%agent --hook guidance --into answer Six times seven?")
     assert k.value("model.requests[-1].messages[-1].content") == "Output:\n42"
     assert k.value("answer") == "42"
+
+
+@pytest.mark.parametrize(("then", "shown"), [("print('wet')", " The code printed: wet"), ("", "")])
+def test_a_note_on_a_picture_is_not_given_to_the_user_as_what_the_code_printed(k, then, shown):
+    k.run(SET_UP)
+    k.script(f"```python\nplt.plot([1, 2])\nplt.show()\n{then}\n```", "There it is.")
+    k.run("%agent --hook guidance --into answer Draw a line.")
+    assert "shown a picture" in k.value("model.requests[-1].messages[-1].content")
+    assert k.value("answer") == f"There it is.\n\n[Unchecked: in the model's own words.{shown}]"
