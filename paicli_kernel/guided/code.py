@@ -20,7 +20,7 @@ PRINTS = re.compile(r"(?m)^ *print\(")
 STOP = "```\n\n"  # left to go on after a block, a small model makes up its output
 IN_PLACE = re.compile(
     r"^(\s*)(\w+(?:\.i?loc)?(?:\[[^]]+\]\]?|\.\w+))"
-    r"(\.(?:fillna|ffill|bfill|interpolate|replace|clip|mask|where)\(.*\binplace ?= ?)True"
+    r"(\.(?:fillna|ffill|bfill|interpolate|replace|clip|mask|where)\([^;]*?\binplace ?= ?)True"
 )
 STANDARD = "collections csv datetime glob json math os re shutil sqlite3 statistics"
 IMPORTS = {name: f"import {name}" for name in STANDARD.split()} | {
@@ -51,7 +51,7 @@ def closed(text: str) -> str:
 
 
 def code_in(text: str) -> str:
-    """The reply's Python code. A block in another language is prose, as is most with none."""
+    """The reply's Python code. A block that names no language counts only if it prints."""
     return "".join(
         code
         for language, code in BLOCK.findall(text)
@@ -111,11 +111,17 @@ def fix_code(call: ToolCall, tool: Tool | None, first: list[str] | None = None) 
 
 
 def assigning(code: str) -> str:
-    """Since pandas 3, `df['a'].fillna(0, inplace=True)` changes nothing. Models still write it."""
+    """Since pandas 3, `df['a'].fillna(0, inplace=True)` changes nothing, so assign its result.
+
+    The syntax tree tells such a line from one in a string or a comment.
+    """
     lines = code.splitlines(keepends=True)
     with suppress(SyntaxError, ValueError, RecursionError):
-        for at in {n.lineno - 1 for n in ast.walk(ast.parse(code)) if isinstance(n, ast.Expr)}:
-            lines[at] = IN_PLACE.sub(r"\1\2 = \2\3False", lines[at])
+        for node in ast.walk(ast.parse(code)):
+            match node:
+                case ast.Expr(ast.Call(keywords=named)) if any(k.arg == "inplace" for k in named):
+                    at = node.lineno - 1
+                    lines[at] = IN_PLACE.sub(r"\1\2 = \2\3False", lines[at])
     return "".join(lines)
 
 

@@ -271,6 +271,8 @@ def test_a_block_that_names_no_language_runs_if_it_prints(reply, steps):
         ("for name in ['rain']:\n    df[name].clip(upper=5, inplace=True)", "4.0"),
         ("df.fillna({'rain': 0}, inplace=True)", "5.0"),
         ("df['rain'].fillna(0)", "7.5"),
+        ("df['rain'].fillna(0)  # not inplace=True", "7.5"),
+        ("df['rain'].fillna(0); df.fillna({'city': ''}, inplace=True)", "7.5"),
     ],
 )
 def test_a_column_that_is_changed_in_place_does_change(folder, filling, mean):
