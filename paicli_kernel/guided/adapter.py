@@ -47,7 +47,7 @@ class GuidedModel(Wrapper):
         elif turn.steps == 1 and self._writes_code(turn):
             for description in tables.load_tables(turn):
                 turn.note("table", description)
-        elif "hints" in self.changes and (hint := tables.hint(turn)):
+        if "hints" in self.changes and (hint := tables.hint(turn)):
             turn.note("hint", hint)
 
     def objection(self, turn: Turn) -> str | None:
@@ -108,7 +108,8 @@ class GuidedModel(Wrapper):
     def _read_text(self, turn: Turn, text: str, emit: Emit) -> Message:
         """A code block is a call. Other text is the answer, which says what is in doubt."""
         if source := tables.loading_rightly(code.code_in(text), turn):
-            if not (text := progress.printed_before(code.assigning(source), turn)):
+            text = progress.printed_before(code.assigning(source), turn)
+            if not (text := text or progress.last_word(turn)):
                 return Message("assistant", calls=(self._as_call(turn, source),))
             emit(TextArrived(text))
         if "check" in self.changes and (caveat := checks.review(text, turn)):

@@ -18,14 +18,13 @@ Parser = Callable[[str], object]
 PARSERS: dict[str, Parser] = {".py": ast.parse, ".json": json.loads, ".toml": tomllib.loads}
 SMALL_BYTES, SHORT_OUTPUT = 100_000, 500
 UNCHANGED = "Every file is as it was."
-FOR_MODEL = re.compile(r"(?m)^\[(?:The user was shown|Code runs in) .*\]$\n?")
 QUOTATION = re.compile(r'["“]([^"“”\n]{4,})["”]')
 
 
 def review(answer: str, turn: Turn) -> str:
     """The caveat for the user, unless the answer is to be sent back, which happens once a turn."""
     caveat, objection = _doubt_about(answer, turn)
-    if objection and not objections(turn) and turn.steps < turn.max_steps:
+    if objection and not (objections(turn) or turn.stop_reason) and turn.steps < turn.max_steps:
         objections(turn).append(objection)
         return ""
     return caveat
@@ -57,10 +56,11 @@ def _doubt_about(answer: str, turn: Turn) -> tuple[str, str]:
         return f"Unchecked: the quotation is the model's own wording.{as_it_was}", ""
     if steps and steps[-1].failed:
         return f"Unchecked: the last step failed.{as_it_was}", ""
-    outputs = [step.printed for step in steps if step.printed not in ("", "(no output)")]
+    printing = [step for step in steps if step.printed not in ("", "(no output)")]
+    outputs = [text for step in printing for text in (step.printed, step.shown)]
     has_result = ungrounded_numbers(answer, outputs) != ungrounded_numbers(answer, [])
     if not (has_result or answer.strip() in outputs):
-        last = FOR_MODEL.sub("", "".join(outputs[-1:])).strip()
+        last = printing[-1].shown if printing else ""
         shown = f" The code printed: {last}" if 0 < len(last) <= SHORT_OUTPUT else ""
         return f"Unchecked: in the model's own words.{as_it_was}{shown}", ""
     # An answer about a table is seldom a report of a change, unless it names the file.

@@ -11,6 +11,7 @@ from ..core.results import ToolResult, read_error
 from ..core.turn import Turn
 
 OWN_CODE = "# The model's code:\n"  # parts it from the lines that are put before it
+FOR_MODEL = re.compile(r"(?m)^\[(?:The user was shown|Code runs in) .*\]$\n?")
 LINE_NUMBER = re.compile(r"line \d+")
 WARNING = re.compile(r"(?m)^(?:\S*:\d+: )?\w+Warning: .*\n?(?:  .*\n?)?")
 
@@ -44,6 +45,11 @@ class Step:
             text = re.sub(rf"(?m){re.escape(warning.rstrip())} *$\n?", "", text)
         return WARNING.sub("", text).strip()
 
+    @property
+    def shown(self) -> str:
+        """The output without the notes that are meant for the model."""
+        return FOR_MODEL.sub("", self.printed).strip()
+
 
 def steps_in(turn: Turn) -> list[Step]:
     calls = [call for message in turn.added for call in message.calls]
@@ -66,8 +72,15 @@ def printed_before(code: str, turn: Turn) -> str:
     """What this very code has just printed. A model that sends it again has no more to say."""
     for step in steps_in(turn)[-1:]:
         if f"\n{str(step.call.arguments.get('code')).strip()}".endswith(f"\n{code.strip()}"):
-            return step.printed
+            return step.shown or step.printed
     return ""
+
+
+def last_word(turn: Turn) -> str:
+    """What stands for the summary of a stopped turn, if the model sends code that cannot run."""
+    if not turn.stop_reason:
+        return ""
+    return "\n".join([turn.stop_detail, *(step.shown for step in steps_in(turn)[-1:])]).strip()
 
 
 def must_answer(turn: Turn) -> bool:

@@ -1,4 +1,4 @@
-"""What a small model is told of a table: its columns, and what in the data caused an error."""
+"""Loading the tables that a conversation is about, so that the model's code can just use them."""
 
 import ast
 import itertools
@@ -6,19 +6,16 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
-from ..core.secrets import redact
 from ..core.turn import Turn
 from ..tools.files.data import Table, read_tables
+from .columns import describe, explain
 from .progress import repeats, steps_in
 
-DESCRIBED, NAMED = 40, 200  # columns that get a line, and columns that are at least named
-LISTED = 5  # a column with no more distinct values than this has them all listed
 MAX_TABLES = 3
-KINDS = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}  # the rest is text
+LOADED = re.compile(r"This has run: ((\w+) = pd\.read_\w+\(.*\))\n")
 
 
 def tables_in(turn: Turn) -> dict[str, Table]:
@@ -37,8 +34,8 @@ def load_tables(turn: Turn) -> Iterator[str]:
             is_elsewhere = is_live and Path.cwd() != turn.workspace.root  # after %cd
             for table in read_tables(file, str(file) if is_elsewhere else path):
                 if isinstance(table, Table) and len(tables_in(turn)) < MAX_TABLES:
-                    tables_in(turn)[name := _free_name(turn, table, is_live)] = table
-                    yield f"This has run: {_load_line(name, table)}\n{_columns(name, table)}"
+                    tables_in(turn)[name := _free_name(turn, table)] = table
+                    yield f"This has run: {_load_line(name, table)}\n{describe(name, table)}"
 
 
 def _load_line(name: str, table: Table) -> str:
@@ -48,7 +45,32 @@ def _load_line(name: str, table: Table) -> str:
 def load_lines(code: str, turn: Turn) -> list[str]:
     """The lines that load the tables which `code` uses. A kernel keeps them once they have run."""
     used = [name for name in tables_in(turn) if re.search(rf"\b{name}\b", code)]
-    return [_load_line(n, tables_in(turn)[n]) for n in used if not _is_kept(n, code, turn)]
+    lines = [_load_line(n, tables_in(turn)[n]) for n in used if not _is_kept(n, code, turn)]
+    return lines + [line for n, line in _earlier(code, turn).items() if n not in _variables(turn)]
+
+
+def _all_lines(turn: Turn) -> dict[str, str]:
+    """The loading line of each table in the conversation, which may have been resumed."""
+    notes = (LOADED.match(message.content) for message in turn.history if message.note == "table")
+    lines = {note[2]: note[1] for note in notes if note}
+    return lines | {name: _load_line(name, table) for name, table in tables_in(turn).items()}
+
+
+def _earlier(code: str, turn: Turn) -> dict[str, str]:
+    """The loading lines of the tables of earlier turns that `code` uses and does not make."""
+    return {
+        name: line
+        for name, line in _all_lines(turn).items()
+        if name not in tables_in(turn)
+        and (first_use := re.search(rf"(?m)^[^#\n]*\b{name}\b.*", code))
+        and not re.match(rf"\s*{name} *=(?!.*\b{name}\b)", first_use[0])
+    }
+
+
+def _variables(turn: Turn) -> dict[str, Any]:
+    """What code can use without making it. Outside a kernel, each call starts with nothing."""
+    python = turn.tools.get("python")
+    return vars(sys.modules["__main__"]) if python and python.effect == "kernel" else {}
 
 
 def _is_kept(name: str, code: str, turn: Turn) -> bool:
@@ -61,21 +83,21 @@ def _is_kept(name: str, code: str, turn: Turn) -> bool:
         return True
     first_use = re.search(rf"(?m)^.*\b{name}\b.*", loads[-1].own_code)
     starts_again = repeats(steps) or not first_use or first_use[0] in code
-    return name in vars(sys.modules["__main__"]) and not starts_again
+    return name in _variables(turn) and not starts_again
 
 
 def loading_rightly(code: str, turn: Turn) -> str:
     """A model often loads the table again by its name alone, without the options that it needs."""
-    for table in tables_in(turn).values():
-        call: Any = ast.parse(table.code, mode="eval").body
+    for line in _all_lines(turn).values():
+        call: Any = ast.parse(loading := line.partition(" = ")[2], mode="eval").body
         for path in (repr(call.args[0].value), f'"{call.args[0].value}"'):
-            code = code.replace(f".{call.func.attr}({path})", table.code.removeprefix("pandas"))
+            code = code.replace(f".{call.func.attr}({path})", loading.removeprefix("pd"))
     return code
 
 
-def _free_name(turn: Turn, table: Table, is_live: bool) -> str:
+def _free_name(turn: Turn, table: Table) -> str:
     """`df`, unless loading the table under that name would replace something else."""
-    taken = vars(sys.modules["__main__"]) if is_live else {}
+    taken = _variables(turn)
     names = (f"df{number if number > 1 else ''}" for number in itertools.count(1))
     unused = (name for name in names if name not in tables_in(turn))
     return next(name for name in unused if name not in taken or _holds(taken[name], table))
@@ -87,59 +109,13 @@ def _holds(value: Any, table: Table) -> bool:
     return type(value) is type(table.frame) and table.frame.equals(value.iloc[:rows])
 
 
-def _columns(name: str, table: Table) -> str:
-    """Shorter than the summary of `@file`, since a CPU takes a second to read a few lines."""
-    frame = table.frame
-    lines = [f"{name} has {'over ' * (not table.is_whole)}{len(frame)} rows. Its columns:"]
-    columns = frame.iloc[:, :DESCRIBED].items()
-    for about, alike in itertools.groupby(columns, lambda pair: _about(pair[1])):
-        lines.append(f"{', '.join(repr(title) for title, _ in alike)} {about}")
-    if rest := list(frame.columns[DESCRIBED:NAMED]):
-        lines.append(f"Also: {', '.join(map(repr, rest))}")
-    return redact("\n".join([*lines, *table.remarks.splitlines()]))
-
-
-def _about(column: Any) -> str:
-    """A column's type and gaps, with values where code would have to spell or parse them."""
-    values = column.dropna().drop_duplicates().head(LISTED + 1).tolist()
-    gaps = f", {missing} missing" if (missing := column.isna().sum()) else ""
-    kind = f"({KINDS.get(column.dtype.kind, 'text')}{gaps})"
-    if len(values) <= LISTED:
-        return f"{kind}: {_values(sorted(values, key=str))}"
-    return kind if column.dtype.kind in "iuf" else f"{kind}: {_values(values[:1])}, ..."
-
-
-def _values(values: list[Any]) -> str:
-    texts = (repr(redact(v)[:30]) if isinstance(v, str) else v for v in values)
-    return ", ".join(f"{v:.6g}" if isinstance(v, float) else str(v) for v in texts)
-
-
 def hint(turn: Turn) -> str:
-    """What the tables add to an error or a `nan`: real column names, or the values at fault."""
-    if not (tables_in(turn) and turn.added[-1].role == "tool"):
-        return ""
-    import pandas
-
-    last = steps_in(turn)[-1]
-    if not (last.failed or re.search(r"\bnan\b", last.result)):
+    """Facts that explain the last step. An earlier turn's table is taken as the kernel has it."""
+    last = steps_in(turn)[-1] if turn.added[-1].role == "tool" else None
+    if not (last and (last.failed or re.search(r"\bnan\b", last.result))):
         return ""
     error, code = last.error.get("message", last.result), last.own_code
-    facts, last_line = [], error.strip().rpartition("\n")[2]
-    for name, table in tables_in(turn).items():
-        if "KeyError" in error or "AttributeError: 'DataFrame'" in error:
-            wrong = last_line.partition(": ")[2].strip("'\"").casefold()
-            titles = [str(title) for title in table.frame.columns]
-            titles.sort(key=lambda title: -SequenceMatcher(None, wrong, title.casefold()).ratio())
-            facts.append(f"The columns of {name} are: {', '.join(map(repr, titles[:DESCRIBED]))}")
-            continue
-        used = [(t, c) for t, c in table.frame.items() if f"'{t}'" in code or f'"{t}"' in code]
-        for title, column in used[:DESCRIBED]:
-            if column.isna().any() and "nan" in error.casefold():
-                gaps = f"{name}[{title!r}] has {column.isna().sum()} missing values."
-                facts.append(f"{gaps} Compute it again, skipping those rows.")
-            elif column.dtype.kind not in KINDS and "str" in last_line:
-                texts = column[pandas.to_numeric(column, errors="coerce").isna()].dropna()
-                texts = column.dropna() if texts.empty else texts  # digits, as in a postcode
-                shown = _values(texts.drop_duplicates().head(3).tolist())
-                facts.append(f"{name}[{title!r}] holds text, such as {shown}.")
-    return "\n".join(facts)
+    kind = getattr(sys.modules.get("pandas"), "DataFrame", ())
+    frames = {n: v for n in _earlier(code, turn) if isinstance(v := _variables(turn).get(n), kind)}
+    frames |= {name: table.frame for name, table in tables_in(turn).items()}
+    return "\n".join(fact for pair in frames.items() for fact in explain(error, code, *pair))

@@ -63,7 +63,7 @@ def test_the_relay_passes_on_why_the_server_refused_and_keeps_no_reply(tmp_path)
     ("last", "steps", "answer", "reason"),
     [
         ("It is 42.", 2, "It is 42.", "done"),
-        ("```python\nprint(1)\n```", 1, "You have used all 1 steps.", "max_steps"),
+        ("```python\nprint(1)\n```", 1, "You have used all 1 steps.\n42", "max_steps"),
     ],
 )
 def test_the_magic_is_scored_on_what_its_user_sees(tmp_path, last, steps, answer, reason):

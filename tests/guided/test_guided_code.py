@@ -11,6 +11,7 @@ from paicli_kernel.core.model import Reply
 from paicli_kernel.guided import Guidance
 from paicli_kernel.guided.checks import UNCHANGED
 from paicli_kernel.models import ScriptedModel
+from paicli_kernel.tools import read
 from paicli_kernel.tools.files.data import summarise_file
 
 TABLE = "city,rain\n杭州,12\nLeeds,\nLisbon,3\n"
@@ -336,3 +337,80 @@ def test_a_recording_of_the_first_release_still_replays(name):
     task = next(task for task in load_tasks("test") if task.id == name)
     stored = Path(__file__).parents[1] / "released" / "stored" / "guided"
     assert run_trial(Setup("old", build, replay=stored), task).passed
+
+
+def follow_up(folder, *replies):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    model = ScriptedModel([block("print(len(df))"), "3", *replies])
+    agent = Agent(model, hooks=[Guidance()], mode="full")
+    agent.run("How many rows has rain.csv?")
+    return agent, model
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print(df['rain'].sum())",
+        "df = df.dropna()\nprint(df['rain'].sum())",
+        "# df = the table\nprint(df['rain'].sum())",
+    ],
+)
+def test_a_follow_up_has_the_table_of_an_earlier_turn(folder, code):
+    agent, model = follow_up(folder, block(code), "15")
+    assert agent.run("And the total?").text == "15"
+    assert model.requests[-1].messages[-1].content.startswith("Output:\n15.0")
+
+
+@pytest.mark.parametrize("code", ["df = [15]\nprint(df[0])", "# no df\nprint(15)"])
+def test_a_follow_up_that_needs_no_earlier_table_runs_without_its_file(folder, code):
+    agent, model = follow_up(folder, block(code), "15")
+    (folder / "rain.csv").unlink()
+    agent.run("Now print a number.")
+    assert model.requests[-1].messages[-1].content.startswith("Output:\n15")
+
+
+def test_a_name_stands_for_the_latest_table_that_had_it(folder):
+    (folder / "sun.csv").write_text("sun\n7\n")
+    total = block("print(df['sun'].sum())")
+    agent, model = follow_up(folder, total, "7", total, "7")
+    for prompt in ("Total sun in sun.csv?", "Once more."):
+        agent.run(prompt)
+        assert model.requests[-1].messages[-1].content.startswith("Output:\n7\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "end"),
+    [("print(17 * 23)", "\n391"), ("1 / 0", "\n\n[Unchecked: the last step failed.]")],
+)
+def test_code_in_the_place_of_a_summary_gives_how_the_last_step_ended(folder, code, end):
+    result, _ = run("Work it out.", block(code), block("open('a.txt', 'w')"), max_steps=1)
+    assert (result.text, result.stop_reason) == (f"You have used all 1 steps.{end}", "max_steps")
+    assert not (folder / "a.txt").exists()
+
+
+def test_a_guess_in_the_summary_of_a_stopped_turn_is_marked():
+    class Stop(Hook):
+        def before_step(self, turn):
+            if turn.steps:
+                turn.stop("stuck", "That will do.")
+
+    model = ScriptedModel([block("1 / 0"), "It is 391."])
+    agent = Agent(model, hooks=[Guidance(), Stop()], mode="full")
+    caveat = "[Unchecked: a figure here is the model's own guess.]"
+    assert agent.run("Work it out.").text == f"It is 391.\n\n{caveat}"
+
+
+def test_a_follow_up_that_loads_the_table_again_keeps_its_options(folder):
+    (folder / "rain.csv").write_text("city;rain\nLeeds;12\nLisbon;3\n")
+    again = block("df = pd.read_csv('rain.csv')\nprint(df['rain'].sum())")
+    model = ScriptedModel(["A table.", again, "15"])
+    agent = Agent(model, hooks=[Guidance()], mode="full")
+    agent.run("What is rain.csv?")
+    agent.run("And the total?")
+    assert model.requests[-1].messages[-1].content.startswith("Output:\n15\n")
+
+
+def test_a_follow_up_may_have_no_python_tool(folder):
+    agent, model = follow_up(folder, json.dumps({"python": {"code": "df['x']"}}), "I cannot.")
+    agent.tools = [read]
+    assert agent.run("And the total?").text == "I cannot."

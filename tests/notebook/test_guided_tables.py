@@ -102,3 +102,36 @@ def test_a_note_on_a_picture_is_not_given_to_the_user_as_what_the_code_printed(k
     k.run("%agent --hook guidance --into answer Draw a line.")
     assert "shown a picture" in k.value("model.requests[-1].messages[-1].content")
     assert k.value("answer") == f"There it is.\n\n[Unchecked: in the model's own words.{shown}]"
+
+
+def test_code_that_is_sent_again_answers_without_the_note_on_its_picture(k):
+    k.run(SET_UP)
+    block = "```python\nplt.plot([1, 2])\nplt.show()\nprint('wet')\n```"
+    k.script(block, block)
+    k.run("%agent --hook guidance --into answer Draw a line.")
+    assert k.value("answer") == "wet"
+
+
+def follow_up(k, then, code):
+    k.run(SET_UP)
+    k.script("```python\nprint(len(df))\n```", "2", f"```python\n{code}\n```", "Done.")
+    k.run("%agent --hook guidance How many rows has rain.csv?")
+    k.run(then)
+    k.run("%agent --hook guidance And the total?")
+    return k.value("model.requests[-1].messages[-1].content")
+
+
+@pytest.mark.parametrize(
+    ("then", "total"), [("pass", 15), ("del df", 15), ("df = df[df.rain > 5]", 12)]
+)
+def test_a_follow_up_loads_the_table_only_if_the_kernel_has_lost_it(k, then, total):
+    assert follow_up(k, then, "print(df['rain'].sum())").startswith(f"Output:\n{total}\n")
+
+
+def test_a_hint_in_a_follow_up_is_about_the_table_as_it_now_is(k):
+    told = follow_up(k, "df = df.rename(columns={'rain': 'mm'})", "print(df['rain'].sum())")
+    assert told.endswith("The columns of df are: 'city', 'mm'")
+
+
+def test_a_follow_up_gets_no_hint_about_what_is_no_longer_a_table(k):
+    assert "The columns" not in follow_up(k, "df = {}", "print(df['rain'])")
