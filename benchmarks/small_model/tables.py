@@ -129,3 +129,5 @@ if __name__ == "__main__":
     else:
         print("As measured earlier. Give a copy of DABench and --url to measure again.")
         print(*figures(kept(KEPT)), sep="\n")
+        print("On the last 20 of those questions, in a run of their own:")
+        print(*figures(kept(KEPT / "frameworks")), sep="\n")
