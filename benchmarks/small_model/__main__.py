@@ -18,6 +18,7 @@ from .setups import BUILDERS, KEPT, STEPS
 
 NAMES = [*PEERS, *BUILDERS]
 LEFT_OUT = Path(__file__).with_name("left_out")  # scores on the tuning half
+SMOLLM2 = Path(__file__).with_name("smollm2")  # scores on the test half
 PLAIN_MODE = Path(__file__).with_name("plain_mode")  # scores on the tuning half
 
 
@@ -65,7 +66,7 @@ if __name__ == "__main__":
         show(measure(name, options) for name in options.setups)
     else:
         print("As measured earlier. Give --url to measure again.\nOn the test half:")
-        show(map(Report.load, sorted(KEPT.glob("*/*.jsonl"))))
+        show(map(Report.load, [*sorted(KEPT.glob("*/*.jsonl")), *SMOLLM2.glob("*.jsonl")]))
         print("On the tuning half, with each change left out:")
         show(map(Report.load, sorted(LEFT_OUT.glob("*.jsonl"))))
         print("On the tuning half, without guided mode:")
