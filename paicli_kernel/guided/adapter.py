@@ -38,8 +38,8 @@ class GuidedModel(Wrapper):
         calls = with_unique_ids(reply.message.calls, taken)
         return replace(reply, message=replace(reply.message, calls=calls, model=self.name))
 
-    def add_notes(self, turn: Turn) -> None:
-        """What the model is told before a step. No note asks it to change a file."""
+    def prepare_step(self, turn: Turn) -> None:
+        """Add what the model is to be told. No note asks it to change a file."""
         if turn.steps == 0:
             note = files.Files.of(turn).note()
             if note and "look" in self.changes and any(t.paths for t in turn.tools.values()):
@@ -49,6 +49,7 @@ class GuidedModel(Wrapper):
                 turn.note("table", description)
         if "hints" in self.changes and (hint := tables.hint(turn)):
             turn.note("hint", hint)
+        progress.stop_if_lost(turn)
 
     def objection(self, turn: Turn) -> str | None:
         made = {message.content for message in turn.added if message.note == "objection"}
@@ -121,6 +122,6 @@ class GuidedModel(Wrapper):
         path = code.program_meant(source, turn)
         if path and intent.is_order(turn, self.model, SYSTEM, self._examples(as_code=True)):
             return ToolCall("write", {"path": path, "content": code.with_imports(source)})
-        source = code.assigning(source)
+        progress.blocks_in(turn).append(source := code.assigning(source))
         call = ToolCall("python", {"code": source.rstrip()})
         return code.fix_code(call, turn.tools["python"], tables.load_lines(source, turn))

@@ -46,8 +46,9 @@ def suits_code(turn: Turn) -> bool:
 
 
 def closed(text: str) -> str:
-    """A reply with its last fence, which the server drops when it stops there."""
-    return f"{text.rstrip()}\n```" if len(re.findall("(?m)^```", text)) % 2 else text
+    """A reply with its last fence on a line of its own. The server drops it when it stops there."""
+    is_open = len(re.findall("(?m)^```", text)) % 2
+    return f"{text.rstrip().removesuffix('```').rstrip()}\n```" if is_open else text
 
 
 def code_in(text: str) -> str:

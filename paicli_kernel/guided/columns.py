@@ -1,6 +1,7 @@
 """What a small model is told of a table: its columns, and what in the data caused an error."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
@@ -11,6 +12,7 @@ from ..tools.files.data import Table
 DESCRIBED, NAMED = 40, 200  # columns that get a line, and columns that are at least named
 LISTED = 5  # a column with no more distinct values than this has them all listed
 KINDS = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}  # the rest is text
+ABOUT_TEXT = re.compile(r"(?<![\w-])str(?:ings?)?\b")  # not "f-string", nor "strength"
 
 
 def describe(name: str, table: Table) -> str:
@@ -56,7 +58,7 @@ def explain(error: str, code: str, name: str, frame: Any) -> Iterator[str]:
         if column.isna().any() and "nan" in error.casefold():
             gaps = f"{name}[{title!r}] has {column.isna().sum()} missing values."
             yield f"{gaps} Compute it again, skipping those rows."
-        elif column.dtype.kind not in KINDS and "str" in last_line:
+        elif column.dtype.kind not in KINDS and ABOUT_TEXT.search(last_line):
             texts = column[pandas.to_numeric(column, errors="coerce").isna()].dropna()
             texts = column.dropna() if texts.empty else texts  # digits, as in a postcode
             shown = _values(texts.drop_duplicates().head(3).tolist())

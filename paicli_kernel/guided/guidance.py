@@ -49,7 +49,7 @@ class Guidance(Hook):
 
     def before_step(self, turn: Turn) -> None:
         if guided := _as_guided(turn.model):
-            guided.add_notes(turn)
+            guided.prepare_step(turn)
 
     def before_finish(self, turn: Turn, answer: Message) -> str | None:
         guided = _as_guided(turn.model)

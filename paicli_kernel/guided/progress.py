@@ -10,6 +10,7 @@ from ..core.model import Request
 from ..core.results import ToolResult, read_error
 from ..core.turn import Turn
 
+MAX_FAILURES = 5  # the scored runs allow no more, and each try takes a CPU up to a minute
 OWN_CODE = "# The model's code:\n"  # parts it from the lines that are put before it
 FOR_MODEL = re.compile(r"(?m)^\[(?:The user was shown|Code runs in) .*\]$\n?")
 LINE_NUMBER = re.compile(r"line \d+")
@@ -81,6 +82,18 @@ def last_word(turn: Turn) -> str:
     if not turn.stop_reason:
         return ""
     return "\n".join([turn.stop_detail, *(step.shown for step in steps_in(turn)[-1:])]).strip()
+
+
+def blocks_in(turn: Turn) -> list[str]:
+    """The code blocks that the model has sent to be run."""
+    return turn.state_of(blocks_in, list)
+
+
+def stop_if_lost(turn: Turn) -> None:
+    """`RepetitionGuard` misses a model that makes a new mistake each time."""
+    raised = [step.error.get("error_code") == "exception" for step in steps_in(turn)]
+    if len(blocks_in(turn)) >= MAX_FAILURES and all(raised[-MAX_FAILURES:]):
+        turn.stop("stuck", f"Your code failed {MAX_FAILURES} times in a row.")
 
 
 def must_answer(turn: Turn) -> bool:

@@ -228,3 +228,31 @@ def test_a_guess_in_the_summary_of_a_stopped_turn_is_marked():
     agent = Agent(model, hooks=[Guidance(), Stop()], mode="full")
     caveat = "[Unchecked: a figure here is the model's own guess.]"
     assert agent.run("Work it out.").text == f"It is 391.\n\n{caveat}"
+
+
+@pytest.mark.parametrize("end", ["```", "```\n", " ```"])
+def test_a_last_fence_on_the_line_of_the_code_is_no_part_of_it(end):
+    _, requests = run("What is 17 times 23?", f"```python\nprint(17 * 23){end}", "391")
+    assert requests[1].messages[-1].content == "Output:\n391"
+
+
+def mistakes(count):
+    return [f"print(missing_{letter})" for letter in "abcdefgh"[:count]]
+
+
+def test_a_turn_ends_after_five_different_mistakes_in_a_row():
+    result, requests = run("Work it out.", *map(block, mistakes(8)))
+    assert (result.stop_reason, len(requests)) == ("stuck", 6)
+    assert result.text == "Your code failed 5 times in a row.\n\n[Unchecked: the last step failed.]"
+
+
+def test_code_that_runs_starts_the_count_of_mistakes_again():
+    codes = [*mistakes(8)[:4], "print(2)", *mistakes(8)[4:], "print(391)"]
+    result, _ = run("Work it out.", *map(block, codes), "391")
+    assert (result.stop_reason, result.text) == ("done", "391")
+
+
+def test_json_actions_may_fail_more_often_as_in_the_first_release():
+    actions = [json.dumps({"python": {"code": code}}) for code in [*mistakes(6), "print(391)"]]
+    result, _ = run("Work it out.", *actions, '{"answer": "391"}')
+    assert (result.stop_reason, result.text) == ("done", "391")

@@ -76,6 +76,14 @@ def test_a_hint_has_values_and_is_about_the_models_own_code(folder, code, fact):
     assert notes(result, "hint") == [fact]
 
 
+@pytest.mark.parametrize("code", ["df['city'] + strength", """print(f"{df['city']")"""])
+def test_an_error_that_is_not_about_text_brings_no_hint_about_text(folder, code):
+    (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
+    result, _ = run("Total rain in rain.csv?", block(code), "I cannot.")
+    assert "the last step failed" in result.text
+    assert notes(result, "hint") == []
+
+
 def test_corrected_code_is_asked_for_after_an_error_and_not_after_a_denial(folder):
     (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
     script = "Total rain in rain.csv?", block("1 / 0"), "I cannot."
