@@ -8,11 +8,11 @@ from typing import Any
 
 from ..core.secrets import redact
 from ..tools.files.data import Table
+from .corrections import ABOUT_TEXT
 
 DESCRIBED, NAMED = 40, 200  # columns that get a line, and columns that are at least named
 LISTED = 5  # a column with no more distinct values than this has them all listed
 KINDS = {"i": "int", "u": "int", "f": "float", "b": "bool", "M": "date"}  # the rest is text
-ABOUT_TEXT = re.compile(r"(?<![\w-])str(?:ings?)?\b")  # not "f-string", nor "strength"
 
 
 def describe(name: str, table: Table) -> str:
@@ -50,6 +50,10 @@ def explain(error: str, code: str, name: str, frame: Any) -> Iterator[str]:
     if "KeyError" in error or "AttributeError: 'DataFrame'" in error:
         wrong = last_line.partition(": ")[2].strip("'\"").casefold()
         titles = [str(title) for title in frame.columns]
+        # In a list of names, a model overlooks a space at either end of one.
+        if spaced := [t for t in titles if t != t.strip() and repr(t.strip()) in last_line]:
+            yield from (f"Write {t!r} in the place of {t.strip()!r}." for t in spaced)
+            return
         titles.sort(key=lambda title: -SequenceMatcher(None, wrong, title.casefold()).ratio())
         yield f"The columns of {name} are: {', '.join(map(repr, titles[:DESCRIBED]))}"
         return
@@ -58,7 +62,7 @@ def explain(error: str, code: str, name: str, frame: Any) -> Iterator[str]:
         if column.isna().any() and "nan" in error.casefold():
             gaps = f"{name}[{title!r}] has {column.isna().sum()} missing values."
             yield f"{gaps} Compute it again, skipping those rows."
-        elif column.dtype.kind not in KINDS and ABOUT_TEXT.search(last_line):
+        elif column.dtype.kind not in KINDS and re.search(ABOUT_TEXT, last_line):
             texts = column[pandas.to_numeric(column, errors="coerce").isna()].dropna()
             texts = column.dropna() if texts.empty else texts  # digits, as in a postcode
             shown = _values(texts.drop_duplicates().head(3).tolist())

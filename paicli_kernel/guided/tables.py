@@ -12,6 +12,7 @@ from typing import Any
 from ..core.turn import Turn
 from ..tools.files.data import Table, read_tables
 from .columns import describe, explain
+from .corrections import corrected_line
 from .progress import repeats, steps_in
 
 MAX_TABLES = 3
@@ -115,6 +116,8 @@ def hint(turn: Turn) -> str:
     if not (last and (last.failed or re.search(r"\bnan\b", last.result))):
         return ""
     error, code = last.error.get("message", last.result), last.own_code
+    if line := corrected_line(error):
+        return f"Write that line like this: {line}"
     kind = getattr(sys.modules.get("pandas"), "DataFrame", ())
     frames = {n: v for n in _earlier(code, turn) if isinstance(v := _variables(turn).get(n), kind)}
     frames |= {name: table.frame for name, table in tables_in(turn).items()}

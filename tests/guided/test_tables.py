@@ -84,6 +84,14 @@ def test_an_error_that_is_not_about_text_brings_no_hint_about_text(folder, code)
     assert notes(result, "hint") == []
 
 
+@pytest.mark.parametrize("title", ["rain ", " rain"])
+@pytest.mark.parametrize("code", ["df['rain']", 'df[["city", "rain"]]'])
+def test_a_space_at_the_end_of_a_name_is_spelt_out(folder, title, code):
+    (folder / "rain.csv").write_text(f"city,{title}\nLeeds,3\nLisbon,4\n")
+    result, _ = run("Total rain in rain.csv?", block(code), "I cannot.")
+    assert notes(result, "hint") == [f"Write {title!r} in the place of 'rain'."]
+
+
 def test_corrected_code_is_asked_for_after_an_error_and_not_after_a_denial(folder):
     (folder / "rain.csv").write_text(TABLE, encoding="utf-8")
     script = "Total rain in rain.csv?", block("1 / 0"), "I cannot."
