@@ -23,6 +23,7 @@ from .setups import STEPS
 
 MAX_TOKENS = 1024
 KEPT = Path(__file__).with_name("dabench_scores")
+KEPT_TUNING = KEPT.with_name("dabench_tuning")
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -131,3 +132,5 @@ if __name__ == "__main__":
         print(*figures(kept(KEPT)), sep="\n")
         print("On the last 20 of those questions, in a run of their own:")
         print(*figures(kept(KEPT / "frameworks")), sep="\n")
+        print("On the tuning half, which is no score:")
+        print(*figures(kept(KEPT_TUNING)), sep="\n")

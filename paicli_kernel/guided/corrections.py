@@ -12,7 +12,7 @@ RULES = [
     (ABOUT_TEXT, WHOLE_TABLE, r"\1(numeric_only=True)"),
     ("argument 'squared'", r", *squared=False\)", ") ** 0.5"),
     ("argument 'sparse'", r"\bsparse=", "sparse_output="),
-    ("f-string.* backslash", r'\\"', "'"),
+    ("f-string.* backslash", r"\\['\"]", "'"),
 ]
 
 

@@ -93,7 +93,7 @@ def stop_if_lost(turn: Turn) -> None:
     """`RepetitionGuard` misses a model that makes a new mistake each time."""
     raised = [step.error.get("error_code") == "exception" for step in steps_in(turn)]
     if len(blocks_in(turn)) >= MAX_FAILURES and all(raised[-MAX_FAILURES:]):
-        turn.stop("stuck", f"Your code failed {MAX_FAILURES} times in a row.")
+        turn.stop("stuck", f"The code failed {MAX_FAILURES} times in a row.")
 
 
 def must_answer(turn: Turn) -> bool:

@@ -23,6 +23,7 @@ PYTHON_311 = pytest.mark.skipif(sys.version_info >= (3, 12), reason="its error i
         pytest.param("print(df['rain'].fillna(method='ffill').sum())", "27.0", marks=PANDAS_3),
         pytest.param("print(df[['city']].applymap(len)['city'].sum())", "13", marks=PANDAS_3),
         pytest.param(r'print(f"{\"yes\" if len(df) else \"no\"}")', "yes", marks=PYTHON_311),
+        pytest.param(r"""print(f"{df[\'rain\'].sum()}")""", "15.0", marks=PYTHON_311),
     ],
 )
 def test_the_line_in_a_hint_prints_what_the_failed_line_meant(folder, line, printed):

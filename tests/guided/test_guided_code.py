@@ -243,7 +243,7 @@ def mistakes(count):
 def test_a_turn_ends_after_five_different_mistakes_in_a_row():
     result, requests = run("Work it out.", *map(block, mistakes(8)))
     assert (result.stop_reason, len(requests)) == ("stuck", 6)
-    assert result.text == "Your code failed 5 times in a row.\n\n[Unchecked: the last step failed.]"
+    assert result.text == "The code failed 5 times in a row.\n\n[Unchecked: the last step failed.]"
 
 
 def test_code_that_runs_starts_the_count_of_mistakes_again():
