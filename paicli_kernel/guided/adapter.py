@@ -39,7 +39,7 @@ class GuidedModel(Wrapper):
         return replace(reply, message=replace(reply.message, calls=calls, model=self.name))
 
     def prepare_step(self, turn: Turn) -> None:
-        """Add what the model is to be told. No note asks it to change a file."""
+        """Add notes for the model, or stop it if it is lost. No note asks it to change a file."""
         if turn.steps == 0:
             note = files.Files.of(turn).note()
             if note and "look" in self.changes and any(t.paths for t in turn.tools.values()):
@@ -122,6 +122,7 @@ class GuidedModel(Wrapper):
         path = code.program_meant(source, turn)
         if path and intent.is_order(turn, self.model, SYSTEM, self._examples(as_code=True)):
             return ToolCall("write", {"path": path, "content": code.with_imports(source)})
-        progress.blocks_in(turn).append(source := code.assigning(source))
+        source = code.assigning(source)
+        progress.blocks_in(turn).append(source)
         call = ToolCall("python", {"code": source.rstrip()})
         return code.fix_code(call, turn.tools["python"], tables.load_lines(source, turn))

@@ -10,7 +10,7 @@ from ..core.model import Request
 from ..core.results import ToolResult, read_error
 from ..core.turn import Turn
 
-MAX_FAILURES = 5  # the scored runs allow no more, and each try takes a CPU up to a minute
+MAX_FAILURES = 5  # the scored runs allow no more, and each try is slow on a CPU
 OWN_CODE = "# The model's code:\n"  # parts it from the lines that are put before it
 FOR_MODEL = re.compile(r"(?m)^\[(?:The user was shown|Code runs in) .*\]$\n?")
 LINE_NUMBER = re.compile(r"line \d+")
@@ -85,7 +85,7 @@ def last_word(turn: Turn) -> str:
 
 
 def blocks_in(turn: Turn) -> list[str]:
-    """The code blocks that the model has sent to be run."""
+    """The code blocks that were sent to be run. JSON actions have no limit on failures."""
     return turn.state_of(blocks_in, list)
 
 
